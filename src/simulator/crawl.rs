@@ -8,7 +8,7 @@ use url::Url;
 
 use super::price::{PageOptions, count, list, text};
 use super::team::Surcharges;
-use super::web::{self, LARGEST_SITE, PROVIDER_HOSTS, Page, X_HOSTS};
+use super::web::{self, PROVIDER_HOSTS, Page, X_HOSTS};
 
 /// Up to 20 sitemap jobs and the start-up job race the pages for the limit.
 const SITEMAP_WORKERS: u64 = 21;
@@ -86,8 +86,8 @@ impl Crawl {
     }
 
     pub fn pages(&self, worst: bool, overshoot: bool) -> Vec<Page> {
-        let mut slots =
-            if worst || overshoot { self.pages_in_worst_race() } else { self.limit.max(1) }.min(LARGEST_SITE);
+        let mut slots = if worst || overshoot { self.pages_in_worst_race() } else { self.limit.max(1) }
+            .min(web::most_pages(&self.start));
         if worst {
             let (first, further) = self.dearest_pages();
             return std::iter::once(first).chain(std::iter::repeat_n(further, slots as usize - 1)).collect();

@@ -8,6 +8,7 @@ use url::Url;
 use super::reply::{LONE_SURROGATE, without_nulls};
 use super::web::{self, Page};
 
+/// The most Markdown that one reply asks of the simulator's memory.
 const MOST_BYTES: usize = 64 << 20;
 
 /// The code block is a trap for anyone who looks for the cost or the next link by searching the reply's text.
@@ -49,12 +50,11 @@ pub fn size(page: &Page) -> usize {
     web::parameter(&page.url, "bytes").unwrap_or(0).min(MOST_BYTES)
 }
 
-fn markdown(page: &Page) -> String {
+fn markdown(page: &Page, size: usize) -> String {
     let mut text = format!("# {}\n\n{BODY}", title(&page.url));
     if web::parameter::<String>(&page.url, "surrogate").is_some() {
         text.extend(["An emoji cut in half: ", &LONE_SURROGATE.to_string(), "\n\n"]);
     }
-    let size = size(page);
     while text.len() < size {
         text.extend([PROSE, PROSE, PROSE, BODY]);
     }
@@ -77,13 +77,18 @@ pub fn extracted(schema: &Value) -> Value {
 }
 
 pub fn document(page: &Page) -> Value {
+    document_among(page, 1)
+}
+
+/// One of several documents in a reply that has no pages, and so must share its room.
+pub fn document_among(page: &Page, documents: usize) -> Value {
     let title = title(&page.url);
     let parsed = page.pdf.filter(|(read, _)| *read > 0);
     let mut document = json!({});
     for format in &page.options.formats {
         let (key, value) = match format.as_str() {
             "markdown" if page.pdf.is_some() && parsed.is_none() => ("markdown", json!(STANDARD.encode("%PDF-1.7\n"))),
-            "markdown" => ("markdown", json!(markdown(page))),
+            "markdown" => ("markdown", markdown(page, size(page).min(MOST_BYTES / documents.max(1))).into()),
             key @ ("html" | "rawHtml") => (key, json!(format!("<html><body><p>{PROSE}</p></body></html>"))),
             "rawBase64" => ("rawBase64", json!(STANDARD.encode(PROSE))),
             key @ ("links" | "images") => (key, (1..4).map(|index| web::child(&page.url, index).to_string()).collect()),

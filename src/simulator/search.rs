@@ -77,7 +77,7 @@ impl Map {
     pub fn read(body: &Value, v1: bool, hidden: &Surcharges, worst: bool) -> Self {
         let url = web::url_of(body);
         let limit = body["limit"].as_f64().map_or(5000, |limit| limit as u64);
-        let links = if worst { limit } else { limit.min(web::site_size(&url)) };
+        let links = limit.min(if worst { web::most_pages(&url) } else { web::site_size(&url) });
         let media = !v1 && web::is_media_profile(&url);
         let credits = if media { links } else { 1 } + u64::from(scans_threats(body, hidden)) * links * SCAN;
         Self { url, links, media, credits }

@@ -37,8 +37,13 @@ pub fn parameter<T: std::str::FromStr>(url: &Url, name: &str) -> Option<T> {
     url.query_pairs().find(|(key, _)| key == name)?.1.parse().ok()
 }
 
+/// The most pages that a site can have. Each repeats the URL, so a very long one leaves room for fewer.
+pub fn most_pages(url: &Url) -> u64 {
+    ((32 << 20) / url.as_str().len() as u64).clamp(1, LARGEST_SITE)
+}
+
 pub fn site_size(url: &Url) -> u64 {
-    parameter(url, "site").unwrap_or(25).min(LARGEST_SITE)
+    parameter(url, "site").unwrap_or(25).min(most_pages(url))
 }
 
 /// The `index`th page below `url`. It keeps the query, and so behaves like its parent.

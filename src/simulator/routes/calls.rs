@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use uuid::Uuid;
 
 use super::Call;
-use crate::simulator::document::{document, title};
+use crate::simulator::document::{document, document_among, title};
 use crate::simulator::price::{PREMIUM, PageOptions, count, list, text, timeout};
 use crate::simulator::reply::{Answer, Refusal};
 use crate::simulator::route::Route;
@@ -145,7 +145,8 @@ pub async fn search(call: &Call) -> Answer {
             credits += page.as_ref().map_or(0, |page| page.credits);
             match page {
                 Some(page) if page.failure.is_none() => {
-                    for (key, value) in document(&page).as_object_mut().into_iter().flatten() {
+                    let mut document = document_among(&page, search.results() as usize);
+                    for (key, value) in document.as_object_mut().into_iter().flatten() {
                         result[key] = value.take();
                     }
                 }

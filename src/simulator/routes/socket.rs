@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::status::{expires, progress, state};
 use super::{Call, parse_id};
-use crate::simulator::document::document;
+use crate::simulator::document::document_among;
 use crate::simulator::reply::{Refusal, time, write};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -60,7 +60,8 @@ fn news(call: &Call, sent: &mut Option<usize>) -> Result<(Vec<Value>, bool), End
         _ => return Err(failure(1008, "Job not found")),
     };
     let (completed, total) = progress(job);
-    let documents = job.documents().skip(sent.unwrap_or(0)).map(document);
+    let skip = sent.unwrap_or(0);
+    let documents = job.documents().skip(skip).map(|page| document_among(page, completed - skip));
     let frames = match sent.replace(completed) {
         Some(_) => documents.map(|data| json!({"type": "document", "data": data})).collect(),
         // Here `creditsUsed` only counts pages, as on the real socket.
