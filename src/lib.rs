@@ -8,4 +8,8 @@ pub mod firecrawl;
 
 pub mod pricing;
 
+pub mod seal;
+
 pub mod simulator;
+
+pub mod telemetry;

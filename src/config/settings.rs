@@ -1,4 +1,6 @@
 //! Every setting, with its default. The structs mirror the YAML file.
+//!
+//! They serialize only so that two loads can be compared: a secret comes out as its digest.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -8,10 +10,11 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::values;
 use crate::credits::Credits;
 use crate::pricing::Surcharges;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub proxy: Proxy,
@@ -67,12 +70,12 @@ impl Default for Settings {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "String")]
 pub enum Database {
     Sqlite(PathBuf),
     /// The URL may hold a password.
-    Postgres(SecretString),
+    Postgres(#[serde(serialize_with = "values::digest")] SecretString),
 }
 
 impl From<String> for Database {
@@ -85,11 +88,13 @@ impl From<String> for Database {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Proxy {
+    #[serde(deserialize_with = "values::address")]
     pub listen: SocketAddr,
     /// The base of rewritten job links. By default, the request's own origin.
+    #[serde(deserialize_with = "values::some_base_url")]
     pub public_url: Option<Url>,
     /// By default, one for each core.
     pub threads: Option<usize>,
@@ -118,31 +123,35 @@ impl Default for Proxy {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Keyless {
     /// The name or id of the virtual key that pays.
     pub key: String,
+    #[serde(default, deserialize_with = "values::networks")]
     pub from: Vec<IpNet>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tls {
     pub cert_file: PathBuf,
     pub key_file: PathBuf,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Admin {
+    #[serde(deserialize_with = "values::address")]
     pub listen: SocketAddr,
     /// Lets the listener bind beyond loopback.
     pub allow_remote: bool,
     pub tls: Option<Tls>,
+    #[serde(serialize_with = "values::some_digest")]
     pub token: Option<SecretString>,
     pub token_file: Option<PathBuf>,
     /// Opens `/metrics` and nothing else.
+    #[serde(serialize_with = "values::some_digest")]
     pub metrics_token: Option<SecretString>,
     pub metrics_token_file: Option<PathBuf>,
     /// Host names that browsers may use, besides `localhost` and IP addresses.
@@ -151,8 +160,10 @@ pub struct Admin {
     /// The header that names the user in `trusted_header` mode.
     pub proxy_header: String,
     /// Replaces the generated token that sets the first password.
+    #[serde(serialize_with = "values::some_digest")]
     pub bootstrap_token: Option<SecretString>,
     pub trust_proxy_headers: bool,
+    #[serde(deserialize_with = "values::networks")]
     pub trusted_proxies: Vec<IpNet>,
 }
 
@@ -187,9 +198,10 @@ pub enum AuthMode {
     Disabled,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Upstream {
+    #[serde(deserialize_with = "values::base_url")]
     pub url: Url,
     /// Trusted in place of the system's roots.
     pub ca_file: Option<PathBuf>,
@@ -216,7 +228,7 @@ impl Default for Upstream {
 }
 
 /// Calls that would pass later wait for their turn.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Queue {
     /// For held credits and for a free account.
@@ -233,7 +245,7 @@ impl Default for Queue {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Jobs {
     pub poll_interval_ms: u64,
@@ -262,7 +274,7 @@ impl Default for Jobs {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Refresh {
     pub enabled: bool,
@@ -277,7 +289,7 @@ impl Default for Refresh {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Replicas {
     /// A process that has been silent this long has its calls closed by another.
@@ -290,7 +302,7 @@ impl Default for Replicas {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cache {
     pub max_bytes: u64,
@@ -305,7 +317,7 @@ impl Default for Cache {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Alerts {
     pub webhooks: Vec<Webhook>,
@@ -319,19 +331,21 @@ impl Default for Alerts {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
     /// A Slack URL is itself a secret.
+    #[serde(serialize_with = "values::digest")]
     pub url: SecretString,
     #[serde(default)]
     pub format: WebhookFormat,
+    #[serde(serialize_with = "values::some_digest")]
     pub secret: Option<SecretString>,
     pub secret_env: Option<String>,
     pub secret_file: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WebhookFormat {
     #[default]
@@ -339,7 +353,7 @@ pub enum WebhookFormat {
     Slack,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     /// How long each call's own entry is kept.
@@ -352,7 +366,7 @@ impl Default for Retention {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Log {
     pub level: String,
@@ -365,22 +379,23 @@ impl Default for Log {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LogFormat {
     Text,
     Json,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Otel {
     pub enabled: bool,
     /// An OTLP collector's HTTP address.
+    #[serde(deserialize_with = "values::some_base_url")]
     pub endpoint: Option<Url>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Shutdown {
     /// How long calls in flight may take to finish after SIGTERM or an upgrade.
@@ -393,7 +408,7 @@ impl Default for Shutdown {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Account {
     pub id: String,
@@ -408,11 +423,12 @@ pub struct Account {
     pub credentials: Vec<Credential>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Credential {
     pub id: String,
     pub name: Option<String>,
+    #[serde(serialize_with = "values::some_digest")]
     pub api_key: Option<SecretString>,
     pub api_key_env: Option<String>,
     pub api_key_file: Option<PathBuf>,
