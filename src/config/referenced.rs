@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use pingora::tls::{RootCertStore, ServerConfig, load_ca_file_into_store, load_certs_and_key_files};
+use pingora::tls::{RootCertStore, load_ca_file_into_store, load_certs_and_key_files};
+use rustls::crypto::CryptoProvider;
+use rustls::sign::CertifiedKey;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
@@ -148,7 +150,8 @@ impl Config {
             return Err(self.tree.fault(path, message));
         };
         pingora::tls::install_default_crypto_provider();
-        ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).map(drop).map_err(|error| {
+        let provider = CryptoProvider::get_default().expect("just installed");
+        CertifiedKey::from_der(chain, key, provider).map(drop).map_err(|error| {
             self.tree.fault(path, format_args!("the certificate and key are not a usable pair: {error}"))
         })
     }

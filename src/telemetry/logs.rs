@@ -180,7 +180,7 @@ mod tests {
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap()).parse().ok();
         let (sender, exports) = mpsc::channel();
-        let collect = axum::routing::post(move |body: Bytes| std::future::ready(sender.send(body).unwrap()));
+        let collect = axum::routing::post(move |body: Bytes| async move { sender.send(body).unwrap() });
         runtime.spawn(axum::serve(listener, axum::Router::new().route("/v1/traces", collect)).into_future());
 
         let guard = init(&Log { level: "off".into(), ..Log::default() }, &Otel { enabled: true, endpoint }).unwrap();
