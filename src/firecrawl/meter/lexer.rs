@@ -1,7 +1,7 @@
 //! A JSON lexer that resumes at any byte. It checks the grammar of the containers that its visitor enters; in the rest
 //! it only counts brackets. What a string holds is never checked, so a lone surrogate can't hide a reply's cost.
 
-use memchr::memchr;
+use super::string::string_end;
 
 /// The longest token that is sure to reach the visitor whole. Of a longer one, more than this many bytes do.
 pub const MAX_TOKEN: usize = 16 * 1024;
@@ -210,22 +210,4 @@ impl Lexer {
 
 fn in_scalar(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-')
-}
-
-/// The index after the quote that closes the string, if this chunk has it.
-fn string_end(chunk: &[u8], mut at: usize, escaped: &mut bool) -> Option<usize> {
-    at += usize::from(std::mem::take(escaped));
-    while let Some(length) = memchr(b'"', &chunk[at..]) {
-        let closes = !ends_in_escape(&chunk[at..at + length]);
-        at += length + 1;
-        if closes {
-            return Some(at);
-        }
-    }
-    *escaped = ends_in_escape(&chunk[at..]);
-    None
-}
-
-fn ends_in_escape(text: &[u8]) -> bool {
-    text.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
 }

@@ -9,6 +9,7 @@ mod paths;
 mod reader;
 mod rewrite;
 mod splice;
+mod string;
 #[cfg(test)]
 mod tests;
 mod value;

@@ -14,7 +14,7 @@ const MAX_NAME: usize = 256;
 pub fn key(token: &[u8]) -> Cow<'_, [u8]> {
     let written = &token[1..token.len() - 1];
     // Only an escape of this form can stand for a letter.
-    if written.contains(&b'\\') && written.windows(4).any(|window| window == b"\\u00") {
+    if written.windows(4).any(|window| window == b"\\u00") {
         return Cow::Owned(text(token).unwrap_or_default().into_bytes());
     }
     Cow::Borrowed(written)
