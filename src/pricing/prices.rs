@@ -114,13 +114,13 @@ impl Prices {
     fn overlaid(mut self, yaml: &str) -> Result<Arc<Self>, String> {
         let file: Option<File> = serde_saphyr::from_str(yaml).map_err(|error| error.to_string())?;
         let file = file.unwrap_or_default();
-        for (price, amount) in file.prices {
+        for (price, amount) in file.prices.unwrap_or_default() {
             self.prices[price as usize] = amount.0;
         }
-        for (filling, number) in file.filling {
+        for (filling, number) in file.filling.unwrap_or_default() {
             self.filling[filling as usize] = number.0;
         }
-        for (kind, hosts) in file.hosts {
+        for (kind, hosts) in file.hosts.unwrap_or_default() {
             let listed = &mut self.hosts[kind as usize];
             for Host(host) in hosts {
                 if !listed.contains(&host) {
@@ -128,10 +128,10 @@ impl Prices {
                 }
             }
         }
-        for (place, names) in file.fields {
+        for (place, names) in file.fields.unwrap_or_default() {
             self.fields[place as usize].extend(names);
         }
-        self.other_formats.extend(file.other_formats.into_iter().map(|(name, amount)| (name, amount.0)));
+        self.other_formats.extend(file.other_formats.into_iter().flatten().map(|(name, amount)| (name, amount.0)));
         self.image_parser = file.image_parser.unwrap_or(self.image_parser);
         self.fence = fence::pattern(self.hosts(Hosts::X).iter().chain(self.hosts(Hosts::Provider)));
         Ok(Arc::new(self))
@@ -158,15 +158,16 @@ impl Prices {
     }
 }
 
+/// A section whose entries are all commented out reads as null.
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 struct File {
-    prices: BTreeMap<Price, Amount>,
-    other_formats: BTreeMap<String, Amount>,
-    filling: BTreeMap<Filling, Within<1, 10_000>>,
+    prices: Option<BTreeMap<Price, Amount>>,
+    other_formats: Option<BTreeMap<String, Amount>>,
+    filling: Option<BTreeMap<Filling, Within<1, 10_000>>>,
     image_parser: Option<bool>,
-    hosts: BTreeMap<Hosts, Vec<Host>>,
-    fields: BTreeMap<Fields, Vec<String>>,
+    hosts: Option<BTreeMap<Hosts, Vec<Host>>>,
+    fields: Option<BTreeMap<Fields, Vec<String>>>,
 }
 
 /// Small enough that the prices of one page add up without overflow.
@@ -214,9 +215,9 @@ mod tests {
     #[test]
     fn the_built_in_file_sets_every_entry() {
         let (file, prices) = (serde_saphyr::from_str::<File>(BUILT_IN).unwrap(), Prices::built_in());
-        assert_eq!(file.prices.len(), prices.prices.len());
-        assert_eq!(file.filling.len(), prices.filling.len());
-        assert_eq!(file.hosts.len(), prices.hosts.len());
-        assert_eq!(file.fields.len(), prices.fields.len());
+        assert_eq!(file.prices.unwrap().len(), prices.prices.len());
+        assert_eq!(file.filling.unwrap().len(), prices.filling.len());
+        assert_eq!(file.hosts.unwrap().len(), prices.hosts.len());
+        assert_eq!(file.fields.unwrap().len(), prices.fields.len());
     }
 }
