@@ -1,15 +1,17 @@
 //! A Firecrawl gateway with hard credit budgets. `docs/architecture.md` maps the modules.
 
+pub mod budget;
+pub mod clock;
 pub mod config;
-
 pub mod credits;
-
 pub mod firecrawl;
-
+pub mod gateway;
+pub mod ledger;
+pub mod pool;
 pub mod pricing;
-
+pub mod rate;
 pub mod seal;
-
 pub mod simulator;
-
 pub mod telemetry;
+pub mod tls;
+pub mod upstream;

@@ -1,4 +1,4 @@
 //! The one integration-test binary.
 
-mod simulator;
 mod pricing;
+mod simulator;

@@ -1,0 +1,49 @@
+//! Transactions, and the only SQL. The database is the one truth, so processes need no other coordination.
+
+mod admit;
+mod batch;
+mod books;
+pub mod db;
+mod entry;
+mod handle;
+pub mod jobs;
+mod queue;
+mod refusals;
+mod roster;
+pub mod scopes;
+mod settle;
+mod shelf;
+mod standing;
+mod tasks;
+mod ticket;
+mod writer;
+
+pub use admit::{Admitted, Grant, Placement, Purpose, REPLAY_LIFETIME, Request, cache_partition};
+pub use books::{Actor, Books};
+pub use entry::Entry;
+pub use handle::{Admission, Ledger, Mode, Rules};
+pub use jobs::{Poll, Started};
+pub use refusals::Refused;
+pub use settle::{Ending, Settlement};
+pub use standing::Refreshed;
+pub use tasks::{LEASE, Task};
+pub use ticket::{Receipt, Ticket};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The last three are written for the person who asked; the others are for the log.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the ledger's database failed: {0}")]
+    Database(String),
+    #[error("the ledger holds something unreadable: {0}")]
+    Corrupt(String),
+    #[error("the ledger can't be used: {0}")]
+    Unusable(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{field}: {message}")]
+    Invalid { field: String, message: String },
+}

@@ -1,0 +1,131 @@
+//! What calls and refreshes teach about accounts, and what a balance proves about the ledger.
+
+use std::collections::BTreeMap;
+
+use super::settle::Doubt;
+use super::{Books, Entry, Error, Result, Task};
+use crate::budget::{Alert, Book, Outcome, ScopeId};
+use crate::clock::Millis;
+use crate::credits::Credits;
+use crate::firecrawl::Bucket;
+use crate::pool::{CHECK_WAIT, Comparison, Fingerprint, Report, Signal, Standing};
+
+/// What one refresh found.
+#[derive(Clone, Debug)]
+pub struct Refreshed {
+    pub account: ScopeId,
+    /// The ledger's time, and the account's total of charges, just before Firecrawl was asked.
+    pub asked_at: Millis,
+    pub charged_before: Credits,
+    pub report: Option<Report>,
+    pub concurrency: Option<u32>,
+    /// Whether Firecrawl accepted each credential that was tried.
+    pub credentials: Vec<(Fingerprint, bool)>,
+    pub error: Option<String>,
+}
+
+impl Books {
+    pub fn standing(&mut self, account: ScopeId) -> Result<&mut Standing> {
+        let standing = self.state(account)?.standing.as_deref_mut();
+        standing.ok_or_else(|| Error::Corrupt(format!("scope {account} is not an account")))
+    }
+
+    /// Has an account's balance read now. New calls wait briefly for it, so that none goes out on a stale figure.
+    pub fn check_account(&mut self, account: ScopeId) -> Result<()> {
+        if self.rules.refresh.enabled {
+            self.standing(account)?.checking_until = self.now + CHECK_WAIT;
+            self.schedule(Task::Refresh, account, self.now);
+        }
+        Ok(())
+    }
+
+    pub fn signal(&mut self, account: ScopeId, credential: Fingerprint, bucket: Bucket, signal: Signal) -> Result<()> {
+        let now = self.now;
+        let Book { scope, state } = self.scopes.change(&mut *self.db, account)?;
+        let (Some(described), Some(standing)) = (scope.account(), &mut state.standing) else { return Ok(()) };
+        let known = standing.rejected.contains_key(&credential);
+        standing.hear(signal, described, credential, bucket, now);
+        if !known && standing.rejected.contains_key(&credential) {
+            let alert = Alert::rejected(scope, credential, now);
+            self.alert(alert);
+        }
+        if signal == Signal::OutOfCredits { self.check_account(account) } else { Ok(()) }
+    }
+
+    /// Takes in a refresh. Pass a comparison on to [`Self::reconcile`], in a transaction of its own.
+    pub fn refreshed(&mut self, found: &Refreshed) -> Result<Option<Comparison>> {
+        let (now, today, rules) = (self.now, self.today, self.rules.refresh);
+        for &(credential, accepted) in &found.credentials {
+            if accepted {
+                self.standing(found.account)?.rejected.remove(&credential);
+            } else {
+                self.signal(found.account, credential, Bucket::Scrape, Signal::BadCredential)?;
+            }
+        }
+        let book = self.scopes.change(&mut *self.db, found.account)?;
+        let Some((held, removed)) = book.offer(now, today).map(|offer| (offer.held, offer.removed)) else {
+            return Ok(None);
+        };
+        let Some(standing) = &mut book.state.standing else { return Ok(None) };
+        // A 402 that came while Firecrawl was being asked is newer than the answer.
+        let overtaken = standing.checking_until - CHECK_WAIT > found.asked_at;
+        let before = standing.balance.remaining();
+        let mut comparison = None;
+        if let Some(report) = found.report.filter(|_| standing.refreshed_at.is_none_or(|last| last <= found.asked_at)) {
+            let quiet = rules.quiet_period_ms as Millis;
+            comparison = standing.balance.update(report, found.charged_before, held, quiet, now);
+            standing.refreshed_at = Some(found.asked_at);
+            standing.dry_until = if overtaken { standing.dry_until } else { 0 };
+        }
+        standing.checking_until = if overtaken { standing.checking_until } else { 0 };
+        standing.concurrency = found.concurrency.or(standing.concurrency);
+        standing.refresh_error.clone_from(&found.error);
+        if let Some(alert) = Alert::balance(book, before) {
+            self.alert(alert);
+        }
+        match (removed || !rules.enabled, overtaken) {
+            (true, _) => self.finish(Task::Refresh, found.account),
+            (false, true) => self.schedule(Task::Refresh, found.account, now),
+            (false, false) => self.schedule(Task::Refresh, found.account, now + rules.interval_ms as Millis),
+        }
+        Ok(comparison)
+    }
+
+    /// Acts on a balance that differs from the books: lowers the assumed charges that it proves too high, or else
+    /// reports drift.
+    pub fn reconcile(&mut self, account: ScopeId, found: Comparison) -> Result<()> {
+        let sql = "SELECT document FROM doubts WHERE account_id = $1 AND at > $2 AND at <= $3 ORDER BY id";
+        let params = [account.into(), found.since.into(), found.until.into()];
+        let listed: Vec<Doubt> = self.db.all(sql, &params, |row| row.json(0))?;
+        self.scopes.load(&mut *self.db, listed.iter().flat_map(|doubt| doubt.hold.key.lineage()))?;
+        self.doubts.load(&mut *self.db, listed.iter().map(|doubt| doubt.hold.id))?;
+        let doubts: Vec<_> = listed.iter().filter_map(|doubt| self.doubts.peek(doubt.hold.id)).collect();
+        let doubts: Vec<_> = doubts.into_iter().map(|doubt| (doubt.hold.clone(), doubt.charge)).collect();
+        let assumed: Credits = doubts.iter().map(|(_, charge)| charge).sum();
+
+        let billed = found.booked.checked_sub(found.taken).and_then(|surplus| assumed.checked_sub(surplus));
+        let Some(billed) = billed else {
+            self.standing(account)?.balance.drift += found.taken as i64 - found.booked as i64;
+            let alert = Alert::drift(&self.book(account)?.scope, found);
+            self.alert(alert);
+            return Ok(());
+        };
+        // The balance shows what these calls cost together, not which of them it was. All that it proves of one
+        // key is that its own cost no more than that.
+        let mut may_have_cost = BTreeMap::new();
+        for (hold, charge) in doubts {
+            let left: &mut Credits = may_have_cost.entry(hold.key.id).or_insert(billed);
+            let kept = charge.min(*left);
+            *left -= kept;
+            if kept < charge {
+                let entry = Entry::of(hold, Outcome::Assumed, self.now);
+                self.book_correction(
+                    &entry,
+                    kept as i64 - charge as i64,
+                    "Firecrawl's balance shows it was not billed",
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
