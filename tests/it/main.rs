@@ -2,3 +2,4 @@
 
 mod pricing;
 mod simulator;
+mod support;
