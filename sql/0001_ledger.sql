@@ -9,12 +9,17 @@ CREATE TABLE scopes (
     public_id TEXT NOT NULL,
     name TEXT NOT NULL,
     parent_id INTEGER,
+    root_id INTEGER, -- of a child key
+    group_id INTEGER, -- of a top-level key
     retired_at INTEGER,
+    ends_at INTEGER, -- when it expires or was retired, whichever is first
     document TEXT NOT NULL
 );
 CREATE UNIQUE INDEX scopes_by_public_id ON scopes (kind, public_id);
 CREATE UNIQUE INDEX scopes_by_name ON scopes (kind, name) WHERE retired_at IS NULL AND parent_id IS NULL;
 CREATE INDEX scopes_by_parent ON scopes (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX scopes_by_root ON scopes (root_id, ends_at) WHERE root_id IS NOT NULL;
+CREATE INDEX scopes_by_group ON scopes (group_id) WHERE group_id IS NOT NULL AND retired_at IS NULL;
 
 -- Each scope's balances and load. Every call rewrites these rows, so they are kept apart and small.
 CREATE TABLE states (

@@ -173,7 +173,7 @@ impl<'a> Ask<'a> {
     }
 
     /// Whether one account can take a call of this size now.
-    fn check(&self, id: ScopeId, offer: &Offer, hold: Credits) -> Result<Fingerprint, Skip> {
+    pub fn check(&self, id: ScopeId, offer: &Offer, hold: Credits) -> Result<Fingerprint, Skip> {
         if !keys(self.chain).all(|(_, key)| key.may_use(id)) {
             return Err(Skip::NotAllowed);
         }

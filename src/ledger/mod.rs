@@ -7,6 +7,7 @@ pub mod db;
 mod entry;
 mod handle;
 pub mod jobs;
+pub mod manage;
 mod queue;
 mod refusals;
 mod roster;

@@ -97,11 +97,13 @@ impl Locked {
     }
 
     pub fn insert(&mut self, db: &mut dyn Db, mut scope: Scope) -> Result<Arc<Scope>> {
-        let sql = "INSERT INTO scopes (name, retired_at, document, kind, public_id, parent_id)
-                   VALUES ($1, $2, $3, $4, $5, $6) RETURNING id";
-        let parent = scope.key().and_then(|key| key.ancestors.first().copied());
-        let fixed = [scope.kind().into(), scope.public_id.as_str().into(), parent.into()];
-        scope.id = db.scalar(sql, &[settable(&scope), fixed].concat())?;
+        let sql =
+            "INSERT INTO scopes (name, group_id, retired_at, ends_at, document, kind, public_id, parent_id, root_id)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id";
+        let ancestors = scope.key().map_or(&[][..], |key| &key.ancestors);
+        let (parent, root) = (ancestors.first().copied(), ancestors.last().copied());
+        let fixed = [scope.kind().into(), scope.public_id.as_str().into(), parent.into(), root.into()];
+        scope.id = db.scalar(sql, &[&settable(&scope)[..], &fixed].concat())?;
         let state = State { standing: matches!(scope.role, Role::Account(_)).then(Box::default), ..State::default() };
         register_token(db, &scope)?;
         let scope = Arc::new(scope);
@@ -114,7 +116,8 @@ impl Locked {
 
     pub fn replace(&mut self, db: &mut dyn Db, scope: Scope) -> Result<Arc<Scope>> {
         let book = self.change(db, scope.id)?;
-        let sql = "UPDATE scopes SET name = $1, retired_at = $2, document = $3 WHERE id = $4";
+        let sql =
+            "UPDATE scopes SET name = $1, group_id = $2, retired_at = $3, ends_at = $4, document = $5 WHERE id = $6";
         db.execute(sql, &[&settable(&scope)[..], &[scope.id.into()]].concat())?;
         register_token(db, &scope)?;
         book.scope = Arc::new(scope);
@@ -138,8 +141,10 @@ impl Locked {
     }
 }
 
-fn settable(scope: &Scope) -> [Value<'_>; 3] {
-    [scope.name.as_str().into(), scope.retired_at.into(), Value::json(scope)]
+fn settable(scope: &Scope) -> [Value<'_>; 5] {
+    let (group, expires_at) = scope.key().map_or((None, None), |key| (key.group, key.expires_at));
+    let ends_at = scope.retired_at.into_iter().chain(expires_at).min().unwrap_or(i64::MAX);
+    [scope.name.as_str().into(), group.into(), scope.retired_at.into(), ends_at.into(), Value::json(scope)]
 }
 
 fn register_token(db: &mut dyn Db, scope: &Scope) -> Result<()> {
