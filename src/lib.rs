@@ -1,6 +1,7 @@
 //! A Firecrawl gateway with hard credit budgets. `docs/architecture.md` maps the modules.
 
 pub mod budget;
+pub mod cli;
 pub mod clock;
 pub mod config;
 pub mod credits;

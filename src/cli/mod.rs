@@ -1,0 +1,96 @@
+//! The command line: arguments, wiring and printing. The rules are in `ledger::manage`.
+
+mod accounts;
+mod context;
+mod credentials;
+mod groups;
+mod jobs;
+mod keys;
+mod output;
+mod tools;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use context::Context;
+pub use output::ClosedPipe;
+
+use crate::config::Source;
+
+/// A Firecrawl gateway that gives each agent a hard credit budget and pools your accounts
+#[derive(Parser)]
+#[command(name = "firegate", version)]
+struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// The settings file
+    #[arg(long, global = true, value_name = "FILE", env = "FIREGATE_CONFIG", hide_env_values = true)]
+    config: Option<std::ffi::OsString>,
+    /// Print JSON rather than a table
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Virtual keys and their budgets
+    #[command(subcommand)]
+    Key(keys::Command),
+    /// Budgets that several keys share
+    #[command(subcommand)]
+    Group(groups::Command),
+    /// The pool of Firecrawl accounts
+    #[command(subcommand)]
+    Account(accounts::Command),
+    /// Crawls, batches and other work that outlives its request
+    #[command(subcommand)]
+    Job(jobs::Command),
+    /// Validate the settings, and name each fault with its line
+    Check,
+    /// Create the keys research-agent (50 credits a day) and production-agent (500)
+    DemoSeed,
+    /// Run a stand-in Firecrawl, to test agents without spending credits
+    Simulate {
+        /// The address to listen on
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3002")]
+        listen: SocketAddr,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Globals {
+    fn source(&self) -> Source {
+        // As for every other variable, an empty one counts as unset.
+        Source::new(self.config.as_ref().filter(|file| !file.is_empty()).map(PathBuf::from))
+    }
+
+    /// Loads the settings and opens the ledger.
+    fn open(&self) -> Result<Context> {
+        Context::open(self.source().load()?, self.json)
+    }
+}
+
+pub fn run() -> Result<()> {
+    let Cli { globals, command } = Cli::parse();
+    match command {
+        Command::Key(command) => keys::run(command, &globals.open()?),
+        Command::Group(command) => groups::run(command, &globals.open()?),
+        Command::Account(command) => accounts::run(command, &globals.open()?),
+        Command::Job(command) => jobs::run(command, &globals.open()?),
+        Command::Check => tools::check(&globals),
+        Command::DemoSeed => keys::demo_seed(&globals.open()?),
+        Command::Simulate { listen } => tools::simulate(listen),
+        Command::Completions { shell } => tools::completions(shell),
+    }
+}
