@@ -135,3 +135,29 @@ CREATE TABLE audit (
     request_id TEXT,
     details TEXT NOT NULL
 );
+
+-- The administrator's password hash and sealed secrets: one row, whose lock guards the three tables below.
+CREATE TABLE sign_in (
+    id INTEGER PRIMARY KEY,
+    document TEXT NOT NULL
+);
+
+-- Dashboard sign-ins, by the SHA-256 of their cookie.
+CREATE TABLE sessions (
+    hash TEXT PRIMARY KEY,
+    expires_at INTEGER NOT NULL,
+    document TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- The last minute's tries at a password or a code.
+CREATE TABLE attempts (
+    subject TEXT NOT NULL,
+    at INTEGER NOT NULL
+);
+CREATE INDEX attempts_by_subject ON attempts (subject);
+
+-- The addresses that may reach the admin listener. While it is empty, all may.
+CREATE TABLE allowlist (
+    network TEXT PRIMARY KEY,
+    created_at INTEGER NOT NULL
+) WITHOUT ROWID;

@@ -1,5 +1,6 @@
 //! A Firecrawl gateway with hard credit budgets. `docs/architecture.md` maps the modules.
 
+pub mod admin;
 pub mod budget;
 pub mod cli;
 pub mod clock;

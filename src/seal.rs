@@ -30,7 +30,7 @@ pub fn digest(text: &str) -> [u8; 32] {
     Sha256::digest(text).into()
 }
 
-fn random<const N: usize>() -> [u8; N] {
+pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     bytes

@@ -14,6 +14,7 @@ mod roster;
 pub mod scopes;
 mod settle;
 mod shelf;
+pub mod sign_in;
 mod standing;
 mod tasks;
 mod ticket;

@@ -1,0 +1,87 @@
+//! The second listener: sign-in, the admin API, metrics and the dashboard.
+
+mod allowlist;
+mod failure;
+mod guard;
+mod input;
+mod metrics;
+mod provenance;
+mod routes;
+mod sign_in;
+mod system;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use pingora_core::apps::ServerApp;
+use pingora_core::protocols::Stream;
+use pingora_core::server::ShutdownWatch;
+use tokio::sync::Semaphore;
+
+pub use sign_in::first_sign_in_path;
+
+use crate::gateway::Gateway;
+
+/// Further connections are closed at once, so that this listener can't use up the proxy's descriptors.
+const MAX_CONNECTIONS: usize = 512;
+const MAX_HEAD_BYTES: usize = 64 << 10;
+
+/// What handlers take as their state.
+type Shared = axum::extract::State<Arc<Gateway>>;
+
+pub struct Admin {
+    gateway: Arc<Gateway>,
+    router: Router,
+    connections: Semaphore,
+}
+
+impl Admin {
+    pub async fn new(gateway: Arc<Gateway>) -> anyhow::Result<Self> {
+        let router = routes::router(guard::Guard::new(gateway.clone()).await?, gateway.clone());
+        Ok(Self { gateway, router, connections: Semaphore::new(MAX_CONNECTIONS) })
+    }
+
+    /// Where to set the first password, while there is none.
+    pub async fn first_sign_in_path(&self) -> anyhow::Result<Option<String>> {
+        let Gateway { ledger, keyring, config, .. } = &*self.gateway;
+        Ok(first_sign_in_path(ledger, keyring.clone(), &config.settings.admin).await?)
+    }
+}
+
+/// Hyper speaks HTTP on Pingora's stream, so TLS and the handover of sockets are the same as the proxy's.
+#[async_trait]
+impl ServerApp for Admin {
+    async fn process_new(self: &Arc<Self>, stream: Stream, shutdown: &ShutdownWatch) -> Option<Stream> {
+        let _place = self.connections.try_acquire().ok()?;
+        let peer = guard::Peer(stream.get_socket_digest()?.peer_addr()?.as_inet()?.ip().to_canonical());
+        let router = TowerToHyperService::new(self.router.clone());
+        let service = service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
+            request.extensions_mut().insert(peer);
+            router.call(request)
+        });
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(client_timeout(&self.gateway))
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(stream), service);
+        let (mut connection, mut shutdown) = (std::pin::pin!(connection), shutdown.clone());
+        tokio::select! {
+            _ = connection.as_mut() => return None,
+            _ = shutdown.wait_for(|&stopping| stopping) => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        // A broken connection is the client's affair.
+        let _ = connection.await;
+        None
+    }
+}
+
+fn client_timeout(gateway: &Gateway) -> Duration {
+    Duration::from_millis(gateway.settings().proxy.client_timeout_ms)
+}
