@@ -72,10 +72,11 @@ impl Failure {
 
 impl From<ledger::Error> for Failure {
     fn from(error: ledger::Error) -> Self {
-        use ledger::Error::{Conflict, Corrupt, Database, Invalid, NotFound, Unusable};
+        use ledger::Error::{Conflict, Corrupt, Database, Invalid, NotFound, Taken, Unusable};
         match error {
             NotFound(message) => Self::new(StatusCode::NOT_FOUND, "not_found", message),
             Conflict(message) => Self::new(StatusCode::CONFLICT, "conflict", message),
+            Taken { field, message } => Self::new(StatusCode::CONFLICT, "conflict", message).at(field),
             Invalid { field, message } => Self::invalid(message).at(field),
             Database(_) | Corrupt(_) | Unusable(_) => {
                 tracing::error!(%error, "an admin request failed");

@@ -46,13 +46,18 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Reply<T> {
     Ok(value)
 }
 
+pub fn from_fields<T: DeserializeOwned>(fields: serde_json::Map<String, serde_json::Value>) -> Reply<T> {
+    serde_path_to_error::deserialize(fields).map_err(|error| field_fault(&error))
+}
+
 /// Serde quotes what it found and then says what it expected. Only the second half is passed on.
 fn field_fault(error: &serde_path_to_error::Error<impl Display>) -> Failure {
     let text = error.inner().to_string();
     let text = text.rsplit_once(" at line ").map_or(&*text, |(text, _position)| text);
     let mut path: Vec<_> = error.path().iter().map(ToString::to_string).filter(|step| !step.starts_with('[')).collect();
     let mut named = |prefix| text.strip_prefix(prefix).map(|name: &str| path.push(name.trim_matches('`').into()));
-    let expected = text.rsplit_once(", expected ").map(|(_found, expected)| match expected {
+    let expected = text.rsplit_once(", expected ").map(|(_found, expected)| expected);
+    let expected = expected.or(text.strip_prefix("expected ")).map(|expected| match expected {
         "u16" | "u32" | "u64" | "usize" => "a whole number, not negative and not too large",
         "i32" | "i64" => "a whole number",
         other => other,

@@ -1,6 +1,7 @@
 //! The second listener: sign-in, the admin API, metrics and the dashboard.
 
 mod allowlist;
+mod api;
 mod failure;
 mod guard;
 mod input;

@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 
 use super::failure::{Failure, FailureBody};
 use super::guard::{self, Guard};
-use super::{allowlist, input, metrics, sign_in, system};
+use super::{allowlist, api, input, metrics, sign_in, system};
 use crate::gateway::Gateway;
 
 pub type Routes = OpenApiRouter<Arc<Gateway>>;
@@ -24,7 +24,8 @@ pub type Routes = OpenApiRouter<Arc<Gateway>>;
 struct Document;
 
 pub fn router(guard: Guard, gateway: Arc<Gateway>) -> Router {
-    let api = Routes::new().routes(routes!(openapi)).merge(system::routes()).merge(allowlist::routes());
+    let api =
+        Routes::new().routes(routes!(openapi)).merge(system::routes()).merge(allowlist::routes()).merge(api::routes());
     let api = secured(api, &["adminToken", "session"]).route_layer(from_fn(guard::administrator));
 
     let metrics = Routes::new().routes(routes!(metrics::metrics));

@@ -1,6 +1,7 @@
 //! The command line: arguments, wiring and printing. The rules are in `ledger::manage`.
 
 mod accounts;
+mod admin;
 mod context;
 mod credentials;
 mod groups;
@@ -55,6 +56,9 @@ enum Command {
     /// Crawls, batches and other work that outlives its request
     #[command(subcommand)]
     Job(jobs::Command),
+    /// Ways back into the dashboard
+    #[command(subcommand)]
+    Admin(admin::Command),
     /// Validate the settings, and name each fault with its line
     Check,
     /// Create the keys research-agent (50 credits a day) and production-agent (500)
@@ -88,6 +92,7 @@ pub fn run() -> Result<()> {
         Command::Group(command) => groups::run(command, &globals.open()?),
         Command::Account(command) => accounts::run(command, &globals.open()?),
         Command::Job(command) => jobs::run(command, &globals.open()?),
+        Command::Admin(command) => admin::run(command, &globals.open()?),
         Command::Check => tools::check(&globals),
         Command::DemoSeed => keys::demo_seed(&globals.open()?),
         Command::Simulate { listen } => tools::simulate(listen),

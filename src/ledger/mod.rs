@@ -33,7 +33,7 @@ pub use ticket::{Receipt, Ticket};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// The last three are written for the person who asked; the others are for the log.
+/// The last four are written for the person who asked; the others are for the log.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the ledger's database failed: {0}")]
@@ -46,6 +46,14 @@ pub enum Error {
     NotFound(String),
     #[error("{0}")]
     Conflict(String),
+    /// A conflict that one field of the input causes.
+    #[error("{message}")]
+    Taken { field: &'static str, message: String },
     #[error("{field}: {message}")]
     Invalid { field: String, message: String },
+}
+
+/// For a failure of the keyring within a transaction.
+fn unusable(error: anyhow::Error) -> Error {
+    Error::Unusable(format!("{error:#}"))
 }

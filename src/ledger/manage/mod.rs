@@ -78,7 +78,10 @@ fn not_found(kind: &str, id_or_name: &str) -> Error {
 fn check_free(db: &mut dyn Db, kind: &str, name: &str, own: ScopeId) -> Result<()> {
     let sql = "SELECT id FROM scopes WHERE kind = $1 AND name = $2 AND retired_at IS NULL AND parent_id IS NULL";
     match db.first(sql, &[kind.into(), name.into()], |row| row.get::<ScopeId>(0))? {
-        Some(id) if id != own => Err(Error::Conflict(format!("Another {kind} is already named {name:?}"))),
+        Some(id) if id != own => {
+            let field = if kind == "account" { "team_label" } else { "name" };
+            Err(Error::Taken { field, message: format!("Another {kind} is already named {name:?}") })
+        }
         _ => Ok(()),
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::db::{Db, Value};
-use super::{Actor, Books, Error, Result};
+use super::{Actor, Books, Result, unusable};
 use crate::seal::{self, Keyring};
 
 /// The one administrator's secrets.
@@ -73,8 +73,4 @@ pub fn reseal(books: &mut Books, keyring: &Keyring) -> Result<()> {
         *sealed = keyring.unseal(sealed).and_then(|secret| keyring.seal(secret.expose_secret())).map_err(unusable)?;
     }
     store(books, &sign_in)
-}
-
-fn unusable(error: anyhow::Error) -> Error {
-    Error::Unusable(format!("{error:#}"))
 }

@@ -11,7 +11,7 @@ use crate::clock::Millis;
 use crate::ledger::db::Db;
 use crate::ledger::manage::input::{invalid, label};
 use crate::ledger::manage::not_found;
-use crate::ledger::{Actor, Books, Error, Result, scopes};
+use crate::ledger::{Actor, Books, Error, Result, scopes, sign_in, unusable};
 use crate::pool::Credential;
 use crate::seal::Keyring;
 
@@ -66,10 +66,6 @@ pub fn credential(db: &mut dyn Db, which: &str, id: &str) -> Result<Credential> 
     live(&find(db, which)?.scope).find(|it| it.id == id).cloned().ok_or_else(|| not_found("credential", id))
 }
 
-fn unusable(error: anyhow::Error) -> Error {
-    Error::Unusable(format!("{error:#}"))
-}
-
 /// Seals within the transaction, so that a rotation of the key file can't miss the secret.
 pub fn add_credential(
     books: &mut Books,
@@ -90,14 +86,12 @@ pub fn add_credential(
         None => (1..).map(|n| format!("{}-{n}", scope.public_id)).find(|id| !taken(id)).unwrap_or_default(),
     };
     if taken(&id) {
-        return Err(Error::Conflict(format!("There is already a credential {id:?}")));
+        return Err(Error::Taken { field: "id", message: format!("There is already a credential {id:?}") });
     }
     // Two accounts over one team would count its balance twice.
     if let Some((account, other)) = pooled().find(|(_, other)| other.fingerprint == fingerprint) {
-        let other = &other.id;
-        return Err(Error::Conflict(format!(
-            "That key is already in the pool, as {other:?} of the account {account:?}"
-        )));
+        let message = format!("That key is already in the pool, as {:?} of the account {account:?}", other.id);
+        return Err(Error::Taken { field: "api_key", message });
     }
     let name = input.name.as_deref().filter(|name| !name.trim().is_empty());
     let added = Credential {
@@ -153,7 +147,7 @@ fn store(books: &mut Books, scope: Scope, changed: &Credential, action: &str, ac
     Ok(CredentialView::of(changed, books.standing(scope.id)?))
 }
 
-/// Seals every credential under the newest key, and gives their number. See [`Keyring`] for the steps around it.
+/// Seals every secret under the newest key, and counts the credentials. See [`Keyring`] for the steps around it.
 pub fn reseal(books: &mut Books, keyring: &Keyring, actor: &Actor) -> Result<usize> {
     let mut count = 0;
     for mut scope in super::sync::lock_all(books)? {
@@ -171,6 +165,7 @@ pub fn reseal(books: &mut Books, keyring: &Keyring, actor: &Actor) -> Result<usi
         }
         books.replace(scope)?;
     }
+    sign_in::reseal(books, keyring)?;
     books.audit(actor, "encryption_key_rotated", json!({ "credentials": count }))?;
     Ok(count)
 }

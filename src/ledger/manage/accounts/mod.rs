@@ -42,7 +42,7 @@ pub fn show(db: &mut dyn Db, which: &str, at: &Moment) -> Result<AccountView> {
     AccountView::of(&find(db, which)?, at).ok_or_else(|| not_found("account", which))
 }
 
-fn shown(books: &mut Books, id: &str) -> Result<AccountView> {
+pub fn shown(books: &mut Books, id: &str) -> Result<AccountView> {
     books.reading(|db, at| show(db, id, at))
 }
 
@@ -74,7 +74,7 @@ pub fn create(books: &mut Books, input: &AccountInput, actor: &Actor) -> Result<
     input.apply(&mut scope)?;
     let former = with_id(&mut *books.db, &id)?.map(|book| book.scope);
     if former.as_ref().is_some_and(|former| former.retired_at.is_none()) {
-        return Err(Error::Conflict(format!("There is already an account {id:?}")));
+        return Err(Error::Taken { field: "id", message: format!("There is already an account {id:?}") });
     }
     check_free(&mut *books.db, "account", &scope.name, 0)?;
     let scope = match former {
