@@ -56,6 +56,9 @@ pub struct Job {
     pub filled_pdf_pages: Option<u64>,
     pub filled_limit: Option<u64>,
     pub skipped_sitemap: bool,
+    /// Another gateway started it, so `reserved` is only an estimate, and passing it is no reason to cancel.
+    #[serde(default)]
+    pub imported: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -203,7 +206,7 @@ impl Job {
             return Step::Settle(Cost::Assumed);
         }
         let Some(used) = credits.and(seen) else { return Step::Hold(held) };
-        if used > self.reserved {
+        if used > self.reserved && !self.imported {
             self.ask_to_cancel(CancelReason::Overrun, now);
         }
         let needed = if self.page_ceiling > 0 && self.revision == 0 && used >= paid_pages {

@@ -7,6 +7,7 @@ use super::Context;
 use super::credentials::{self, Secret};
 use super::output::{cell, note, table, window};
 use crate::ledger::manage::accounts::{self, AccountInput, AccountView, CredentialInput};
+use crate::ledger::sign_in;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -93,6 +94,7 @@ fn row(account: &AccountView) -> [String; 10] {
 }
 
 fn add(context: &Context, input: AccountInput, secret: &Secret) -> Result<AccountView> {
+    context.refuse_unloaded(input.id.as_deref())?;
     let secret = secret.read()?.map(|api_key| context.keyring().map(|keyring| (api_key, keyring))).transpose()?;
     let id = context.write(move |books, actor| {
         let id = accounts::create(books, &input, actor)?.id;
@@ -113,8 +115,11 @@ fn add(context: &Context, input: AccountInput, secret: &Secret) -> Result<Accoun
 fn rotate_key(context: &Context) -> Result<()> {
     let keyring = context.keyring()?;
     keyring.add_key()?;
-    let (count, keyring) =
-        context.write(move |books, actor| Ok((accounts::reseal(books, &keyring, actor)?, keyring)))?;
+    let (count, keyring) = context.write(move |books, actor| {
+        let count = accounts::reseal(books, &keyring, actor)?;
+        sign_in::reseal(books, &keyring)?;
+        Ok((count, keyring))
+    })?;
     keyring.drop_old_keys()?;
     let path = context.config.encryption_key_file();
     note("Back up the key file again. Earlier backups of the ledger need the earlier key file.");

@@ -93,6 +93,15 @@ impl Context {
         }
         Ok(())
     }
+
+    /// Refuses to store an account under an id that a server will declare, which would keep it from starting.
+    pub fn refuse_unloaded<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let lacking = self.read(|db, _| accounts::lacking(db, &self.config.settings.accounts))?;
+        for id in ids {
+            ensure!(!lacking.contains(id.trim()), "the configuration already declares an account {id:?}");
+        }
+        Ok(())
+    }
 }
 
 impl Drop for Context {

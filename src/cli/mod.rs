@@ -5,6 +5,7 @@ mod admin;
 mod context;
 mod credentials;
 mod groups;
+mod import;
 mod jobs;
 mod keys;
 mod output;
@@ -59,6 +60,9 @@ enum Command {
     /// Ways back into the dashboard
     #[command(subcommand)]
     Admin(admin::Command),
+    /// Switch from another gateway
+    #[command(subcommand)]
+    Import(import::Command),
     /// Validate the settings, and name each fault with its line
     Check,
     /// Create the keys research-agent (50 credits a day) and production-agent (500)
@@ -93,6 +97,7 @@ pub fn run() -> Result<()> {
         Command::Account(command) => accounts::run(command, &globals.open()?),
         Command::Job(command) => jobs::run(command, &globals.open()?),
         Command::Admin(command) => admin::run(command, &globals.open()?),
+        Command::Import(command) => import::run(command, &globals),
         Command::Check => tools::check(&globals),
         Command::DemoSeed => keys::demo_seed(&globals.open()?),
         Command::Simulate { listen } => tools::simulate(listen),

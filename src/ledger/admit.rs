@@ -282,9 +282,7 @@ impl Books {
             process: Some(attempt.process),
             job: None,
         };
-        // If the clock has gone back, the hold belongs to the windows that were checked.
-        let days = hold.scopes().filter_map(|id| self.scopes.peek(id)).map(|book| book.state.balances.day);
-        hold.day = days.fold(self.today, Ord::max);
+        hold.day = self.day_of(&hold);
         match request.placement {
             Placement::Home => self.state(request.key.id)?.home = Some(choice.account),
             Placement::Append { job, .. } => self.attach(job, &mut hold)?,
@@ -302,6 +300,12 @@ impl Books {
             standing.rates.entry(endpoint.bucket()).or_default().add(now);
         }
         Ok(account.scope.clone())
+    }
+
+    /// If the clock has gone back, a new hold belongs to the windows that were checked.
+    pub(super) fn day_of(&self, hold: &Hold) -> budget::Day {
+        let days = hold.scopes().filter_map(|id| self.scopes.peek(id)).map(|book| book.state.balances.day);
+        days.fold(self.today, Ord::max)
     }
 
     fn record_reuse(&mut self, request: &Request, saved: Credits) {

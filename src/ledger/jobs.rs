@@ -141,6 +141,7 @@ impl Books {
             filled_pdf_pages: fit.filled_pdf_pages,
             filled_limit: fit.filled_limit,
             skipped_sitemap: fit.skipped_sitemap,
+            imported: false,
         };
         if self.locked_chain(&job.key).iter().any(|book| book.state.frozen.is_some()) {
             job.ask_to_cancel(CancelReason::Frozen, self.now);

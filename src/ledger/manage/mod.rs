@@ -7,6 +7,7 @@ pub mod accounts;
 mod budgets;
 pub mod explain;
 pub mod groups;
+pub mod import;
 mod input;
 pub mod jobs;
 pub mod keys;

@@ -74,15 +74,14 @@ pub fn add_credential(
     keyring: &Keyring,
     actor: &Actor,
 ) -> Result<CredentialView> {
-    let mut scope = books.lock_live("account", which)?;
+    let scope = books.lock_live("account", which)?;
     refuse_if_declared(&scope)?;
-    let secret = check_secret(&input.api_key)?;
-    let fingerprint = Credential::fingerprint_of(secret);
+    let fingerprint = Credential::fingerprint_of(check_secret(&input.api_key)?);
     let pool = scopes::accounts(&mut *books.db)?;
     let pooled = || pool.iter().flat_map(|book| live(&book.scope).map(|it| (&book.scope.public_id, it)));
     let taken = |id: &String| pooled().any(|(_, other)| other.id == *id);
     let id = match &input.id {
-        Some(id) => label("id", Some(id))?,
+        Some(id) => id.trim().into(),
         None => (1..).map(|n| format!("{}-{n}", scope.public_id)).find(|id| !taken(id)).unwrap_or_default(),
     };
     if taken(&id) {
@@ -93,9 +92,23 @@ pub fn add_credential(
         let message = format!("That key is already in the pool, as {:?} of the account {account:?}", other.id);
         return Err(Error::Taken { field: "api_key", message });
     }
+    attach(books, scope, &id, input, keyring, actor)
+}
+
+/// Gives a locked account a credential whose id and secret the pool is known to lack.
+pub fn attach(
+    books: &mut Books,
+    mut scope: Scope,
+    id: &str,
+    input: &CredentialInput,
+    keyring: &Keyring,
+    actor: &Actor,
+) -> Result<CredentialView> {
+    let secret = check_secret(&input.api_key)?;
+    let fingerprint = Credential::fingerprint_of(secret);
     let name = input.name.as_deref().filter(|name| !name.trim().is_empty());
     let added = Credential {
-        id,
+        id: label("id", Some(id))?,
         name: name.map(|name| label("name", Some(name))).transpose()?,
         fingerprint,
         sealed: keyring.seal(secret).map_err(unusable)?,

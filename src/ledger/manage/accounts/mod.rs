@@ -7,11 +7,13 @@ mod view;
 
 use serde_json::json;
 
+pub(super) use credentials::attach;
 pub use credentials::{
     CredentialInput, CredentialPatch, add_credential, check_secret, credential, remove_credential, reseal,
     update_credential,
 };
 pub use input::AccountInput;
+pub(super) use sync::lock_all;
 pub use sync::{Declared, lacking, sync};
 pub use view::{AccountSettings, AccountStatus, AccountView, CredentialStatus, CredentialView, SkipView, Source};
 

@@ -71,7 +71,7 @@ pub fn lacking(db: &mut dyn Db, accounts: &[config::Account]) -> Result<HashSet<
 }
 
 /// Locks every account, removed ones too, and gives copies to change.
-pub(super) fn lock_all(books: &mut Books) -> Result<Vec<Scope>> {
+pub fn lock_all(books: &mut Books) -> Result<Vec<Scope>> {
     books.take_turn()?;
     let sql = "SELECT id FROM scopes WHERE kind = 'account' ORDER BY id";
     let ids: Vec<ScopeId> = books.db.all(sql, &[], |row| row.get(0))?;
