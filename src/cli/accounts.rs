@@ -7,7 +7,6 @@ use super::Context;
 use super::credentials::{self, Secret};
 use super::output::{cell, note, table, window};
 use crate::ledger::manage::accounts::{self, AccountInput, AccountView, CredentialInput};
-use crate::ledger::sign_in;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -115,11 +114,8 @@ fn add(context: &Context, input: AccountInput, secret: &Secret) -> Result<Accoun
 fn rotate_key(context: &Context) -> Result<()> {
     let keyring = context.keyring()?;
     keyring.add_key()?;
-    let (count, keyring) = context.write(move |books, actor| {
-        let count = accounts::reseal(books, &keyring, actor)?;
-        sign_in::reseal(books, &keyring)?;
-        Ok((count, keyring))
-    })?;
+    let (count, keyring) =
+        context.write(move |books, actor| Ok((accounts::reseal(books, &keyring, actor)?, keyring)))?;
     keyring.drop_old_keys()?;
     let path = context.config.encryption_key_file();
     note("Back up the key file again. Earlier backups of the ledger need the earlier key file.");

@@ -69,7 +69,8 @@ impl Context {
         let keyring = Keyring::open(path).context("this ledger's credentials are sealed under a key file")?;
         ensure!(
             live.any(|credential| keyring.unseal(&credential.sealed).is_ok()),
-            "the key file {} is not the one that sealed this ledger's credentials; check encryption_key_file",
+            "the key file {} is not the one that sealed this ledger's credentials. Check encryption_key_file; \
+             if the right one is lost, remove the stored credentials and add them again",
             path.display()
         );
         Ok(keyring)

@@ -135,7 +135,7 @@ pub fn demo_seed(context: &Context) -> Result<()> {
         for (name, daily) in [("research-agent", 50), ("production-agent", 500)] {
             let input = KeyInput { name: Some(name.into()), daily_credits: Some(Some(daily)), ..KeyInput::default() };
             match keys::create(books, &input, actor) {
-                Err(Error::Conflict(_)) => {
+                Err(Error::Taken { .. }) => {
                     note(format_args!("{name} exists already; `firegate key rotate {name}` gives it a new token."));
                 }
                 key => created.push(key?),

@@ -41,7 +41,7 @@ pub(super) fn import(
     let mut places = Places::default();
     for account in old {
         let placed = pool.add(books, account, keyring, actor, imported).map_err(|error| match error {
-            Error::Invalid { .. } | Error::Conflict(_) => {
+            Error::Invalid { .. } | Error::Taken { .. } | Error::Conflict(_) => {
                 Error::Conflict(format!("Nothing was imported, because of the account {:?}. {error}", account.id))
             }
             other => other,
