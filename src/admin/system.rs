@@ -54,8 +54,7 @@ async fn live() -> Json<Status> {
 /// The ledger answers.
 #[utoipa::path(get, path = "", tag = "health", responses((status = OK, body = Object)))]
 async fn ready(State(gateway): Shared) -> Reply<Json<Value>> {
-    // The pool tries a connection before it lends it.
-    gateway.ledger.read(|_| Ok(())).await?;
+    gateway.ledger.ping().await?;
     Ok(Json(json!({ "status": "ok", "checks": { "database": "ok" } })))
 }
 

@@ -3,6 +3,7 @@
 use super::{Book, Calendar, Day, Key, Refusal, ScopeId, Shortfall, Tally, TokenHash};
 use crate::clock::Millis;
 use crate::credits::{Credits, UNLIMITED};
+use crate::firecrawl::Permission;
 use crate::pool::{self, Fingerprint, Offer, Skip};
 use crate::pricing::{Fit, Order, Surcharges, Terms, Unfit};
 
@@ -57,12 +58,25 @@ pub fn vet(chain: &[&Book], token: Option<TokenHash>, now: Millis) -> Result<(),
     Ok(())
 }
 
+/// Checks that no key in the chain is frozen, and that each may use this kind of call.
+pub fn permitted(chain: &[&Book], permission: Permission) -> Result<(), Refusal> {
+    for (book, key) in keys(chain) {
+        if let Some(freeze) = &book.state.frozen {
+            return Err(Refusal::Frozen { reason: freeze.reason.clone() });
+        }
+        if !key.allow.contains(&permission) {
+            return Err(Refusal::NotAllowed(permission));
+        }
+    }
+    Ok(())
+}
+
 fn keys<'a>(chain: &'a [&'a Book]) -> impl Iterator<Item = (&'a Book, &'a Key)> {
     chain.iter().filter_map(|&book| Some((book, book.scope.key()?)))
 }
 
 pub fn decide(ask: &Ask) -> Decision {
-    if let Err(refusal) = ask.permitted() {
+    if let Err(refusal) = permitted(ask.chain, ask.order.endpoint().permission()) {
         return Decision::Refuse(refusal);
     }
     let terms = ask.terms(ask.left(|tally| tally.spent + tally.held_by_jobs));
@@ -82,20 +96,6 @@ pub fn decide(ask: &Ask) -> Decision {
 }
 
 impl<'a> Ask<'a> {
-    /// Whether every key in the chain may use this endpoint at all.
-    pub fn permitted(&self) -> Result<(), Refusal> {
-        let permission = self.order.endpoint().permission();
-        for (book, key) in keys(self.chain) {
-            if let Some(freeze) = &book.state.frozen {
-                return Err(Refusal::Frozen { reason: freeze.reason.clone() });
-            }
-            if !key.allow.contains(&permission) {
-                return Err(Refusal::NotAllowed(permission));
-            }
-        }
-        Ok(())
-    }
-
     /// What the tightest window has left after `used`.
     pub fn left(&self, used: impl Fn(Tally) -> Credits) -> Credits {
         let windows = self.chain.iter().flat_map(|book| book.limited(self.now, self.today));

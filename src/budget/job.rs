@@ -6,7 +6,7 @@ use super::{Cost, HoldId, KeyRef, ScopeId};
 use crate::clock::{DAY, Millis, SECOND};
 use crate::config::Jobs;
 use crate::credits::Credits;
-use crate::firecrawl::{Endpoint, Version};
+use crate::firecrawl::{Endpoint, Reading, Version, is_id};
 use crate::pool::Fingerprint;
 
 /// The id of the job's first hold.
@@ -67,6 +67,8 @@ pub struct Cancel {
     pub at: Millis,
     /// Firecrawl has answered the request to cancel.
     pub sent: bool,
+    /// Sightings since it was asked for.
+    pub turns: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -95,6 +97,24 @@ pub enum Sighting {
     CancelAnswered,
 }
 
+impl Sighting {
+    /// What the answer to a poll, or to a cancel, shows.
+    pub fn of(endpoint: Endpoint, is_cancel: bool, status: u16, reading: &Reading) -> Self {
+        let Reading { credits, completed, total, .. } = *reading;
+        let stated = reading.status.clone().filter(|status| reading.whole && is_id(status));
+        match (status, stated) {
+            (200..=299, _) if is_cancel && endpoint.is_session() => {
+                Self::Status { status: "completed".into(), credits, completed, total }
+            }
+            // A job that has already ended can't be cancelled, which serves as well.
+            (200..=299 | 409, _) if is_cancel => Self::CancelAnswered,
+            (200..=299, Some(status)) => Self::Status { status, credits, completed, total },
+            (404 | 410, _) => Self::Unknown,
+            _ => Self::Silent,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     /// Still open, and this much must stay reserved.
@@ -108,13 +128,20 @@ impl Job {
         self.ended_at.is_none()
     }
 
+    /// Firecrawl has given its id, but no status yet.
+    pub fn is_unseen(&self) -> bool {
+        self.status == "submitted"
+    }
+
     pub fn ask_to_cancel(&mut self, reason: CancelReason, now: Millis) {
-        self.cancel.get_or_insert(Cancel { reason, at: now, sent: false });
+        self.cancel.get_or_insert(Cancel { reason, at: now, sent: false, turns: 0 });
     }
 
     /// Whether the next thing to send is a cancel rather than a poll. A session has only its close.
     pub fn wants_cancel(&self) -> bool {
-        self.endpoint.is_session() || self.cancel.is_some_and(|cancel| !cancel.sent) && self.can_cancel()
+        // A cancel that keeps failing takes turns with polls, so that the job can still be seen to end.
+        let is_due = |cancel: Cancel| !cancel.sent && cancel.turns.is_multiple_of(2);
+        self.endpoint.is_session() || self.cancel.is_some_and(is_due) && self.can_cancel()
     }
 
     fn can_cancel(&self) -> bool {
@@ -130,7 +157,7 @@ impl Job {
     /// When the reconciler should look next. It backs off while nothing changes.
     pub fn due_at(&self, rules: &Jobs, now: Millis) -> Millis {
         let (least, most) = (rules.poll_interval_ms as Millis, rules.max_poll_interval_ms as Millis);
-        let untried = self.cancel.is_some_and(|cancel| !cancel.sent && self.polled_at.is_none_or(|at| at <= cancel.at));
+        let untried = self.cancel.is_some_and(|cancel| cancel.turns == 0);
         match self.close_at {
             _ if untried && self.wants_cancel() => 0,
             Some(close_at) if close_at > now && self.cancel.is_none() => close_at,
@@ -141,11 +168,11 @@ impl Job {
 
     /// Takes in a sighting. `held` is what its open holds reserve now.
     pub fn observe(&mut self, sighting: &Sighting, held: Credits, rules: &Jobs, now: Millis) -> Step {
-        // After a cancel is asked for, `due_at` tells a first attempt from a retry by this time.
-        self.polled_at = Some(self.cancel.map_or(now, |cancel| now.max(cancel.at + 1)));
+        self.polled_at = Some(now);
+        self.cancel.iter_mut().for_each(|cancel| cancel.turns = cancel.turns.wrapping_add(1));
         let overdue = now - self.created_at - rules.deadline_ms as Millis;
         if overdue >= 0 && self.cancel.is_none_or(|cancel| cancel.reason != CancelReason::Deadline) {
-            self.cancel = Some(Cancel { reason: CancelReason::Deadline, at: now, sent: false });
+            self.cancel = Some(Cancel { reason: CancelReason::Deadline, at: now, sent: false, turns: 0 });
         }
         let brief = 3 * rules.poll_interval_ms.min(rules.unknown_grace_ms / 3) as Millis;
         match sighting {
@@ -153,7 +180,7 @@ impl Job {
                 self.progress(status, *credits, (*completed, *total), held, brief, rules, now)
             }
             Sighting::Unknown => {
-                let is_new = self.status == "submitted" && !self.endpoint.is_session();
+                let is_new = self.is_unseen() && !self.endpoint.is_session();
                 self.blank_for(if is_new { rules.unknown_grace_ms as Millis } else { brief }, held, now)
             }
             // A day after the deadline, Firecrawl has forgotten the job even if it answers again.

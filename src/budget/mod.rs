@@ -10,7 +10,7 @@ mod refusal;
 mod scope;
 mod window;
 
-pub use admit::{Ask, Choice, Decision, decide, vet};
+pub use admit::{Ask, Choice, Decision, decide, permitted, vet};
 pub use alert::{Alert, AlertKind};
 pub use breaker::{Breaker, Freeze, Watch};
 pub use hold::{Cost, Hold, HoldId, Outcome};

@@ -22,7 +22,8 @@ pub struct Shortfall {
     pub advice: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{}", self.text())]
 pub enum Refusal {
     Invalid(String),
     TooLarge {
@@ -60,6 +61,8 @@ pub enum Refusal {
     /// The text says what is wrong with the pool, and names no account.
     NoAccount(&'static str),
     LedgerUnavailable,
+    /// The client left before its turn came.
+    Abandoned,
     Unreachable,
     NoAnswer {
         billable: bool,
@@ -83,6 +86,7 @@ impl Refusal {
             Self::BudgetHeld(_) => (429, "budget_held"),
             Self::PoolBusy { .. } => (429, "pool_busy"),
             Self::Overloaded => (429, "overloaded"),
+            Self::Abandoned => (499, "client_closed"),
             Self::Unreachable => (502, "upstream_unreachable"),
             Self::Unbounded { .. } => (503, "unbounded_cost"),
             Self::NoAccount(_) => (503, "no_account"),
@@ -170,6 +174,7 @@ impl Refusal {
             }
             Self::NoAccount(why) => format!("{why}. Nothing was charged; the operator must act before this can pass."),
             Self::LedgerUnavailable => "The gateway can't reach its ledger. Nothing was sent; retry shortly.".into(),
+            Self::Abandoned => "The connection closed while the call waited. Nothing was sent.".into(),
             Self::Unreachable => "Firecrawl could not be reached. Nothing was sent or charged; a retry is safe.".into(),
             Self::NoAnswer { billable: true } => "The request was sent, but no usable answer came back. It may have \
                                                   been billed, so its ceiling is charged; a retry is a new charge."

@@ -4,11 +4,13 @@ mod accounts;
 mod admin;
 mod context;
 mod credentials;
+mod demo;
 mod groups;
 mod import;
 mod jobs;
 mod keys;
 mod output;
+mod serve;
 mod tools;
 
 use std::net::SocketAddr;
@@ -45,6 +47,10 @@ struct Globals {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the proxy and the admin listener
+    Serve(serve::Args),
+    /// Watch a runaway agent being stopped, on a throwaway ledger and a simulated Firecrawl
+    Demo(demo::Args),
     /// Virtual keys and their budgets
     #[command(subcommand)]
     Key(keys::Command),
@@ -92,6 +98,8 @@ impl Globals {
 pub fn run() -> Result<()> {
     let Cli { globals, command } = Cli::parse();
     match command {
+        Command::Serve(args) => serve::run(&args, globals.source()),
+        Command::Demo(args) => demo::run(&args, globals.source(), globals.json),
         Command::Key(command) => keys::run(command, &globals.open()?),
         Command::Group(command) => groups::run(command, &globals.open()?),
         Command::Account(command) => accounts::run(command, &globals.open()?),

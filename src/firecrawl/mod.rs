@@ -2,8 +2,10 @@
 
 mod endpoint;
 mod meter;
+mod routes;
 mod verdict;
 
 pub use endpoint::{Bucket, Endpoint, Permission, Version};
 pub use meter::{Edits, Meter, Reading, Shape};
+pub use routes::{Action, ROUTES, Route, Target, View, is_id};
 pub use verdict::{Verdict, judge};

@@ -83,7 +83,10 @@ pub struct Grant {
 pub enum Admitted<G> {
     Go(G),
     /// The job that this idempotency key started.
-    Replay(Box<Job>),
+    Replay {
+        job: Box<Job>,
+        remaining: Credits,
+    },
     Reuse {
         remaining: Credits,
     },
@@ -98,7 +101,7 @@ impl<G> Admitted<G> {
     pub(super) fn map<T>(self, wrap: impl FnOnce(G) -> T) -> Admitted<T> {
         match self {
             Self::Go(grant) => Admitted::Go(wrap(grant)),
-            Self::Replay(job) => Admitted::Replay(job),
+            Self::Replay { job, remaining } => Admitted::Replay { job, remaining },
             Self::Reuse { remaining } => Admitted::Reuse { remaining },
             Self::Quote { fit, waits } => Admitted::Quote { fit, waits },
         }
@@ -129,6 +132,13 @@ pub(super) struct Replay {
     pub at: Millis,
     pub hold: HoldId,
     pub job: JobId,
+}
+
+enum Replayed {
+    Job(Box<Job>),
+    InFlight,
+    /// It got no answer, so a job may exist whose id we never learned.
+    Unknown,
 }
 
 impl Document for Replay {
@@ -167,9 +177,6 @@ impl Books {
         if let Err(refusal) = budget::vet(&chain, request.token, self.now) {
             return refuse(refusal);
         }
-        if let Some(verdict) = replayed {
-            return Ok(verdict);
-        }
         let accounts: Vec<&Book> = attempt.accounts.iter().filter_map(|&id| self.scopes.peek(id)).collect();
         let ask = Ask {
             order: &request.order,
@@ -183,11 +190,17 @@ impl Books {
             now: self.now,
         };
         let remaining = ask.left(|tally| tally.spent + tally.held);
+        match replayed {
+            Some(Replayed::Job(job)) => return answer(Admitted::Replay { job, remaining }),
+            Some(Replayed::InFlight) => return Ok(Verdict::Wait(Refusal::IdempotencyConflict)),
+            Some(Replayed::Unknown) => return refuse(Refusal::IdempotencyConflict),
+            None => {}
+        }
         let cache_partition = cache_partition(&chain);
         if let Purpose::Reuse { partition, saved } = request.purpose
             && cache_partition == Some(partition)
         {
-            if let Err(refusal) = ask.permitted() {
+            if let Err(refusal) = budget::permitted(&chain, request.order.endpoint().permission()) {
                 return refuse(refusal);
             }
             self.record_reuse(request, saved);
@@ -218,20 +231,20 @@ impl Books {
         }
     }
 
-    /// The verdict for an idempotency key that has been used, unless that use came to nothing.
-    fn replayed(&mut self, request: &Request) -> Result<Option<Verdict>> {
+    /// What became of the first use of an idempotency key, unless it came to nothing.
+    fn replayed(&mut self, request: &Request) -> Result<Option<Replayed>> {
         let Some(id) = request.replay_id() else { return Ok(None) };
         let db = &mut *self.db;
         let current = self.replays.get(db, id)?.filter(|replay| self.now - replay.at < REPLAY_LIFETIME);
         let Some(&Replay { hold, job, .. }) = current else { return Ok(None) };
         if self.holds.get(db, hold)?.is_some_and(|hold| hold.process.is_some()) {
-            return Ok(Some(Verdict::Wait(Refusal::IdempotencyConflict)));
+            return Ok(Some(Replayed::InFlight));
         }
         if let Some(job) = self.jobs.get(db, job)?.filter(|job| job.id == hold || job.appended.contains(&hold)) {
-            return Ok(Some(Verdict::Answer(Ok(Admitted::Replay(Box::new(job.clone()))))));
+            return Ok(Some(Replayed::Job(Box::new(job.clone()))));
         }
         let may_exist = self.doubts.get(db, hold)?.is_some_and(|doubt| doubt.charge > 0);
-        Ok(may_exist.then_some(Verdict::Answer(Err(Refusal::IdempotencyConflict))))
+        Ok(may_exist.then_some(Replayed::Unknown))
     }
 
     /// Counts a request that is about to go against each breaker and rate limit above it.

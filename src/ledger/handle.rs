@@ -14,7 +14,7 @@ use super::db::{Connector, Db};
 use super::queue::Applicant;
 use super::refusals::Runs;
 use super::writer::{Op, Writer};
-use super::{Admitted, Books, Error, Poll, Receipt, Refused, Request, Result, Ticket};
+use super::{Admitted, Books, Error, Poll, Receipt, Refused, Request, Result, Task, Ticket, tasks};
 use crate::budget::{Calendar, Refusal};
 use crate::clock::{self, Millis};
 use crate::config::{self, Settings};
@@ -169,6 +169,20 @@ impl Ledger {
     pub fn read_blocking<T>(&self, work: impl FnOnce(&mut dyn Db) -> Result<T>) -> Result<T> {
         let readers = self.0.readers.lock().clone().ok_or_else(closed)?;
         work(&mut **readers.get().map_err(|error| Error::Database(error.to_string()))?)
+    }
+
+    /// Whether the database answers. The pool tries a connection before it lends it.
+    pub async fn ping(&self) -> Result<()> {
+        self.read(|_| Ok(())).await
+    }
+
+    /// Claims tasks that are due, leaving alone the lanes given. A database that fails gives none.
+    pub async fn claim(&self, task: Task, most: usize, except_lanes: Vec<i64>) -> Vec<i64> {
+        // Asked of a reader first, so that an idle worker takes no write lock.
+        if most == 0 || !self.read(move |db| tasks::any_due(db, task)).await.unwrap_or(false) {
+            return Vec::new();
+        }
+        self.write(move |books| books.claim(task, most as u32, &except_lanes)).await.unwrap_or_default()
     }
 
     /// Changes whenever this process makes a background task due.

@@ -59,6 +59,12 @@ impl Books {
     }
 }
 
+pub(super) fn any_due(db: &mut dyn Db, task: Task) -> Result<bool> {
+    let earliest = "SELECT MIN(due_at) FROM tasks WHERE kind = $1";
+    let earliest: Option<Millis> = db.first(earliest, &[task.name().into()], |row| row.optional(0))?.flatten();
+    earliest.map_or(Ok(false), |due_at| Ok(due_at <= db.now()?))
+}
+
 pub(super) fn flush(db: &mut dyn Db, schedule: &Schedule) -> Result<()> {
     const TASKS: Table = Table {
         name: "tasks",

@@ -52,6 +52,9 @@ pub trait Db: Send {
     /// Inserts any number of rows, given one after another, in one round trip. No two may conflict with each other.
     fn put(&mut self, table: &Table, values: &[Value]) -> Result<()>;
 
+    /// The clock of [`Begun::now`].
+    fn now(&mut self) -> Result<Millis>;
+
     /// The id at or below which no further entry can appear. Call it outside a transaction.
     fn entry_horizon(&mut self) -> Result<i64>;
 

@@ -169,6 +169,10 @@ impl Db for Postgres {
         Ok(())
     }
 
+    fn now(&mut self) -> Result<i64> {
+        self.last_number("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint")
+    }
+
     fn entry_horizon(&mut self) -> Result<i64> {
         self.last_number(HORIZON)
     }

@@ -131,6 +131,10 @@ impl Db for Sqlite {
         Ok(())
     }
 
+    fn now(&mut self) -> Result<clock::Millis> {
+        Ok(clock::now())
+    }
+
     fn entry_horizon(&mut self) -> Result<i64> {
         (self as &mut dyn Db).scalar("SELECT COALESCE(MAX(id), 0) FROM entries", &[])
     }

@@ -1,0 +1,90 @@
+//! From a body to what the ledger judges, and the same for a call that is only asked about.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::tenancy;
+use crate::budget::{KeyRef, Refusal, TokenHash};
+use crate::credits::Credits;
+use crate::firecrawl::{Action, Endpoint, Route, Version};
+use crate::ledger::{Admitted, Ledger, Placement, Purpose, Request};
+use crate::pricing::{Line, Order, Prices};
+
+/// Every billed call and every quote becomes a request here.
+pub async fn prepare(
+    ledger: &Ledger,
+    prices: &Arc<Prices>,
+    (key, public_id): (&KeyRef, &str),
+    (endpoint, version): (Endpoint, Version),
+    mut body: Map<String, Value>,
+) -> Result<Request, Refusal> {
+    let has_state = tenancy::claim_names(&mut body, version, public_id);
+    let continues = tenancy::continuation(ledger, key.id, endpoint, &body).await?;
+    let order = Order::new(endpoint, version, body, prices).map_err(|invalid| Refusal::Invalid(invalid.0))?;
+    Ok(Request {
+        id: String::new(),
+        key: key.clone(),
+        token: None,
+        order: Arc::new(order),
+        body: bytes::Bytes::new(),
+        tag: None,
+        placement: continues.unwrap_or(if has_state { Placement::Home } else { Placement::Any }),
+        idempotency_key: None,
+        purpose: Purpose::Send,
+        spurned: Vec::new(),
+        counted: false,
+    })
+}
+
+#[derive(Debug, Default, Serialize, utoipa::ToSchema)]
+pub struct Quote {
+    pub allowed: bool,
+    /// The hold that the call would get; for one that is too dear, the least that it needs.
+    pub max_credits: Option<Credits>,
+    pub breakdown: Vec<Line>,
+    pub forwarded_body: Option<Value>,
+    /// The limits that the gateway would write in.
+    pub limits: Option<String>,
+    /// Why it would be refused or, if it is allowed, have to wait.
+    pub code: Option<&'static str>,
+    pub error: Option<String>,
+    pub details: Option<Value>,
+}
+
+/// Holds and spends nothing. `token` is `None` when the operator asks on a key's behalf.
+pub async fn quote(
+    ledger: &Ledger,
+    prices: &Arc<Prices>,
+    key: (&KeyRef, &str),
+    token: Option<TokenHash>,
+    path: &str,
+    body: Map<String, Value>,
+) -> Result<Quote, Refusal> {
+    let route = ["POST", "GET"].into_iter().find_map(|method| Route::find(method, path)).map(|target| target.route);
+    let Some((Action::Bill(endpoint), version)) = route.map(|route| (route.action, route.version())) else {
+        return Err(Refusal::Invalid("path must name a billed route, such as /v2/scrape".into()));
+    };
+    let request = prepare(ledger, prices, key, (endpoint, version), body).await?;
+    let order = request.order.clone();
+    let (fit, refusal) =
+        match ledger.admit(Arc::new(Request { token, purpose: Purpose::Quote, ..request }), Instant::now()).await {
+            Ok(Admitted::Quote { fit, waits }) => (Some(fit), waits),
+            Ok(_) => unreachable!("a quote is answered with a quote"),
+            Err(refusal @ (Refusal::InvalidKey(_) | Refusal::LedgerUnavailable)) => return Err(refusal),
+            Err(refusal) => (None, Some(refusal)),
+        };
+    let details = refusal.as_ref().map(Refusal::details);
+    Ok(Quote {
+        allowed: fit.is_some(),
+        max_credits: fit.map(|fit| fit.hold).or_else(|| details.as_ref()?["needed"].as_u64()),
+        breakdown: fit.map(|fit| order.breakdown(&fit)).unwrap_or_default(),
+        forwarded_body: fit.and_then(|fit| serde_json::from_slice(&order.body(&fit)).ok()),
+        limits: fit.and_then(|fit| order.limits_header(&fit)),
+        code: refusal.as_ref().map(|refusal| refusal.status_and_code().1),
+        error: refusal.as_ref().map(Refusal::text),
+        details,
+    })
+}
