@@ -19,6 +19,7 @@ const RETRIES: usize = 300;
 const PRODUCTION_PAGES: usize = 10;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// Stop after the story, rather than keep serving
     #[arg(long)]
