@@ -161,3 +161,32 @@ CREATE TABLE allowlist (
     network TEXT PRIMARY KEY,
     created_at INTEGER NOT NULL
 ) WITHOUT ROWID;
+
+-- One period's totals, for a key with its descendants or, as owner 0, for the whole gateway.
+CREATE TABLE rollups (
+    grain TEXT NOT NULL,
+    period INTEGER NOT NULL,
+    owner INTEGER NOT NULL,
+    document TEXT NOT NULL,
+    PRIMARY KEY (grain, period, owner)
+);
+
+-- A Bloom filter of each run of entries, by which a search of the log skips it.
+CREATE TABLE blocks (
+    id INTEGER PRIMARY KEY,
+    first_at INTEGER NOT NULL,
+    last_at INTEGER NOT NULL,
+    bits TEXT NOT NULL
+);
+
+-- The last entry that each share of the rollups includes.
+CREATE TABLE folds (
+    id INTEGER PRIMARY KEY,
+    entry_id INTEGER NOT NULL
+);
+
+-- The balances that pruned entries added up to, by scope or, as 0, for the whole gateway.
+CREATE TABLE carried (
+    id INTEGER PRIMARY KEY,
+    document TEXT NOT NULL
+);

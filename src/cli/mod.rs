@@ -10,8 +10,10 @@ mod import;
 mod jobs;
 mod keys;
 mod output;
+mod reports;
 mod serve;
 mod tools;
+mod upkeep;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -69,6 +71,15 @@ enum Command {
     /// Switch from another gateway
     #[command(subcommand)]
     Import(import::Command),
+    /// Every balance; or, with any option, who spent what over a range of days
+    Usage(reports::UsageArgs),
+    /// Search the ledger's entries, newest first
+    Requests(reports::RequestArgs),
+    /// Verify the books, correct a charge, or move to PostgreSQL
+    #[command(subcommand)]
+    Ledger(upkeep::Command),
+    /// Copy a SQLite ledger to FILE and its key file to FILE.key, even while serving
+    Backup { file: PathBuf },
     /// Validate the settings, and name each fault with its line
     Check,
     /// Create the keys research-agent (50 credits a day) and production-agent (500)
@@ -106,6 +117,10 @@ pub fn run() -> Result<()> {
         Command::Job(command) => jobs::run(command, &globals.open()?),
         Command::Admin(command) => admin::run(command, &globals.open()?),
         Command::Import(command) => import::run(command, &globals),
+        Command::Usage(args) => reports::usage(args, &globals.open()?),
+        Command::Requests(args) => reports::requests(args, &globals.open()?),
+        Command::Ledger(command) => upkeep::run(command, &globals),
+        Command::Backup { file } => upkeep::backup(&globals, &file),
         Command::Check => tools::check(&globals),
         Command::DemoSeed => keys::demo_seed(&globals.open()?),
         Command::Simulate { listen } => tools::simulate(listen),

@@ -10,6 +10,7 @@ pub mod jobs;
 pub mod manage;
 mod queue;
 mod refusals;
+pub mod reports;
 mod roster;
 pub mod scopes;
 mod settle;
@@ -18,6 +19,7 @@ pub mod sign_in;
 mod standing;
 mod tasks;
 mod ticket;
+pub mod upkeep;
 mod writer;
 
 pub use admit::{Admitted, Grant, Placement, Purpose, REPLAY_LIFETIME, Request, cache_partition};

@@ -10,6 +10,9 @@ use crate::clock::Millis;
 use crate::credits::Credits;
 use crate::pool::Signal;
 
+/// The reason on the correction that reverses an assumed ending, so that the hold can end again.
+pub(super) const REOPENED: &str = "The process that made the call reported its true ending";
+
 /// How a request that had a hold came out.
 #[derive(Clone)]
 pub enum Ending {
@@ -186,7 +189,7 @@ impl Books {
         }
         let Some(Doubt { hold, charge, .. }) = self.doubts.take(db, id)? else { return Ok(()) };
         let entry = Entry::of(hold.clone(), Outcome::Assumed, self.now);
-        self.correct(&entry, -(charge as i64), "The process that made the call reported its true ending")?;
+        self.correct(&entry, -(charge as i64), REOPENED)?;
         self.open(hold)
     }
 

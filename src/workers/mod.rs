@@ -2,6 +2,7 @@
 
 pub mod reconciler;
 pub mod refresh;
+mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +19,7 @@ const IDLE: Duration = Duration::from_millis(250);
 pub fn start(gateway: &Arc<Gateway>) -> anyhow::Result<JoinSet<()>> {
     let mut workers = JoinSet::new();
     workers.spawn(reconciler::run(gateway.clone()));
+    workers.spawn(upkeep::run(gateway.clone()));
     workers.spawn(each(gateway.clone(), Task::Refresh, 16, async |gateway, account| {
         refresh::refresh(&gateway, account).await
     }));

@@ -43,7 +43,7 @@ pub fn parse<T: DeserializeOwned>(json: serde_json::Value) -> Result<T> {
     })
 }
 
-pub(super) fn invalid(field: &str, message: impl Display) -> Error {
+pub fn invalid(field: &str, message: impl Display) -> Error {
     Error::Invalid { field: field.into(), message: message.to_string() }
 }
 
@@ -93,11 +93,11 @@ pub(super) fn name(text: Option<&str>) -> Result<String> {
     Ok(name)
 }
 
-pub(super) fn reason(text: Option<&str>) -> Result<Option<String>> {
+pub fn reason(text: Option<&str>) -> Result<Option<String>> {
     text.filter(|text| !text.trim().is_empty()).map(|text| line("reason", Some(text), LONGEST_REASON)).transpose()
 }
 
-pub(super) fn check_credits(field: &str, amount: Option<Credits>) -> Result<()> {
+pub fn check_credits(field: &str, amount: Option<Credits>) -> Result<()> {
     if amount > Some(credits::MAX) {
         return Err(invalid(field, format_args!("must be at most {}", credits::MAX)));
     }
@@ -126,7 +126,7 @@ pub(super) fn future(field: &str, text: &str, now: Millis) -> Result<Millis> {
 }
 
 /// How many rows a page has.
-pub(super) fn page_size(limit: Option<u32>, default: u32, most: u32) -> Result<u32> {
+pub fn page_size(limit: Option<u32>, default: u32, most: u32) -> Result<u32> {
     let limit = Some(limit.unwrap_or(default)).filter(|limit| (1..=most).contains(limit));
     limit.ok_or_else(|| invalid("limit", format_args!("must be from 1 to {most}")))
 }

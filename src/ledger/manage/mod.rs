@@ -8,7 +8,7 @@ mod budgets;
 pub mod explain;
 pub mod groups;
 pub mod import;
-mod input;
+pub(super) mod input;
 pub mod jobs;
 pub mod keys;
 
@@ -71,7 +71,7 @@ fn find_live(db: &mut dyn Db, kind: &str, id_or_name: &str) -> Result<Book> {
     found.filter(|book| book.scope.retired_at.is_none()).ok_or_else(|| not_found(kind, id_or_name))
 }
 
-fn not_found(kind: &str, id_or_name: &str) -> Error {
+pub(super) fn not_found(kind: &str, id_or_name: &str) -> Error {
     Error::NotFound(format!("There is no {kind} {}", input::quoted(id_or_name)))
 }
 
