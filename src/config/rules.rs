@@ -155,10 +155,14 @@ impl Rules<'_> {
     }
 
     fn accounts(&mut self, accounts: &[Account]) {
-        let (mut account_ids, mut credential_ids) = (HashMap::new(), HashMap::new());
+        let (mut account_ids, mut credential_ids, mut labels) = (HashMap::new(), HashMap::new(), HashMap::new());
         for (index, account) in accounts.iter().enumerate() {
             let path = format!("accounts.{index}");
             self.unique(&mut account_ids, &account.id, format!("{path}.id"));
+            let label = account.team_label.as_ref().unwrap_or(&account.id);
+            if let Some(other) = labels.insert(label, &account.id).filter(|&other| *other != account.id) {
+                self.fail(&path, format_args!("the account {} has the same team_label", quoted(other)));
+            }
             for (name, number, range) in [
                 ("monthly_budget_credits", account.monthly_budget_credits, 0..=credits::MAX),
                 ("rpm_limit", account.rpm_limit.map(u64::from), 1..=u32::MAX.into()),

@@ -21,6 +21,11 @@ fn check_names_each_fault_with_its_line_and_creates_nothing() {
     let message = rig.cli(["check", "--config", "bad.yaml"]).failure();
     assert!(message.contains("bad.yaml:5") && message.contains("no_such_price"), "{message}");
 
+    let twin = |id| format!("- {{id: {id}, team_label: Sales, credentials: [{{id: {id}, api_key: fc-{id}}}]}}\n");
+    rig.write("bad.yaml", format!("accounts:\n{}{}", twin("a"), twin("b")));
+    let message = rig.cli(["check", "--config", "bad.yaml"]).failure();
+    assert!(message.contains("bad.yaml:3") && message.contains("same team_label"), "{message}");
+
     rig.write("bad.yaml", "proxy:\n  lisen: 127.0.0.1:0\n");
     let output = rig.cli(["--json", "--config", "bad.yaml", "check"]);
     assert!(output.stdout.contains("\"valid\": false") && output.stdout.contains("bad.yaml:2"), "{output:?}");
