@@ -1,12 +1,13 @@
 //! `firegate account …`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::Context;
 use super::credentials::{self, Secret};
 use super::output::{cell, note, table, window};
+use super::{Context, quote};
 use crate::ledger::manage::accounts::{self, AccountInput, AccountView, CredentialInput};
+use crate::workers::refresh::refresh_with;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,6 +39,8 @@ pub enum Command {
     Remove { account: String },
     /// Read an account's balance from Firecrawl now
     Refresh { account: String },
+    /// Say which account would carry a call, and why not each other
+    Explain(quote::Call),
     /// An account's Firecrawl keys
     #[command(subcommand)]
     Credential(credentials::Command),
@@ -70,9 +73,8 @@ pub fn run(command: Command, context: &Context) -> Result<()> {
         Command::Disable { account } => {
             context.write(move |books, actor| accounts::set_paused(books, &account, true, actor))
         }
-        Command::Refresh { account } => {
-            context.write(move |books, actor| accounts::request_refresh(books, &account, actor))
-        }
+        Command::Refresh { account } => refresh(context, &account),
+        Command::Explain(call) => return quote::explain(&call, context),
     };
     context.show(&view?)
 }
@@ -108,6 +110,16 @@ fn add(context: &Context, input: AccountInput, secret: &Secret) -> Result<Accoun
         note("The account takes no calls until it has a key: see `firegate account credential add`.");
     }
     Ok(view)
+}
+
+fn refresh(context: &Context, which: &str) -> Result<AccountView> {
+    let account = context.read(|db, _| accounts::find(db, which))?.scope.id;
+    context.block_on(refresh_with(&context.ledger, &context.upstream()?, account))?;
+    let view = context.read(|db, at| accounts::show(db, which, at))?;
+    match &view.refresh_error {
+        Some(error) => bail!("could not refresh the account {:?}: {error}", view.id),
+        None => Ok(view),
+    }
 }
 
 /// Stopping between any two steps loses nothing, since the old key goes last.

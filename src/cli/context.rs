@@ -11,6 +11,7 @@ use crate::ledger::manage::Moment;
 use crate::ledger::manage::accounts::{self, Declared};
 use crate::ledger::{self, Actor, Books, Ledger, Mode, scopes};
 use crate::seal::Keyring;
+use crate::upstream::Upstream;
 
 /// Closes the ledger when dropped.
 pub struct Context {
@@ -74,6 +75,10 @@ impl Context {
             path.display()
         );
         Ok(keyring)
+    }
+
+    pub fn upstream(&self) -> Result<Upstream> {
+        Upstream::new(&self.config.settings.upstream, self.keyring()?.into())
     }
 
     /// Adds the declared accounts that no server has put in the ledger yet. It changes no other: this command's

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
 use secrecy::SecretString;
@@ -12,7 +11,7 @@ use serde_json::json;
 use super::Context;
 use crate::clock;
 use crate::ledger::manage::accounts::{self, CredentialInput, CredentialPatch, CredentialStatus};
-use crate::upstream::{Team, Upstream};
+use crate::upstream::Team;
 
 /// Far more than any key, so that what is cut off here is refused as too long.
 const MOST_BYTES: u64 = 64 << 10;
@@ -108,7 +107,7 @@ pub fn run(command: Command, context: &Context) -> Result<()> {
 
 fn test(context: &Context, which: &Which) -> Result<()> {
     let credential = context.read(|db, _| accounts::credential(db, &which.account, &which.credential))?;
-    let upstream = Upstream::new(&context.config.settings.upstream, Arc::new(context.keyring()?))?;
+    let upstream = context.upstream()?;
     match context.block_on(upstream.team(&upstream.bearer(&credential)?)).context("cannot ask Firecrawl")? {
         Team::Known { report, concurrency } => context.show(&json!({
             "id": credential.id,

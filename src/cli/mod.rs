@@ -10,6 +10,7 @@ mod import;
 mod jobs;
 mod keys;
 mod output;
+mod quote;
 mod reports;
 mod serve;
 mod tools;
@@ -65,6 +66,8 @@ enum Command {
     /// Crawls, batches and other work that outlives its request
     #[command(subcommand)]
     Job(jobs::Command),
+    /// Show what a call would hold, and the body that would be sent; nothing is spent
+    Quote(quote::Call),
     /// Ways back into the dashboard
     #[command(subcommand)]
     Admin(admin::Command),
@@ -115,6 +118,7 @@ pub fn run() -> Result<()> {
         Command::Group(command) => groups::run(command, &globals.open()?),
         Command::Account(command) => accounts::run(command, &globals.open()?),
         Command::Job(command) => jobs::run(command, &globals.open()?),
+        Command::Quote(call) => quote::quote(&call, &globals.open()?),
         Command::Admin(command) => admin::run(command, &globals.open()?),
         Command::Import(command) => import::run(command, &globals),
         Command::Usage(args) => reports::usage(args, &globals.open()?),

@@ -23,8 +23,9 @@ mod watcher;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use body::BATCH_LIMIT;
 pub use door::Door;
-pub use quote::{Quote, prepare, quote};
+pub use quote::{Quote, billed_route, prepare, quote};
 
 use crate::gateway::Gateway;
 

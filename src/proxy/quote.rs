@@ -11,7 +11,7 @@ use crate::budget::{KeyRef, Refusal, TokenHash};
 use crate::credits::Credits;
 use crate::firecrawl::{Action, Endpoint, Route, Version};
 use crate::ledger::{Admitted, Ledger, Placement, Purpose, Request};
-use crate::pricing::{Line, Order, Prices};
+use crate::pricing::{Fit, Line, Order, Prices};
 
 /// Every billed call and every quote becomes a request here.
 pub async fn prepare(
@@ -54,6 +54,30 @@ pub struct Quote {
     pub details: Option<Value>,
 }
 
+impl Quote {
+    pub fn of(order: &Order, fit: Option<Fit>, refusal: Option<Refusal>) -> Self {
+        let details = refusal.as_ref().map(Refusal::details);
+        Self {
+            allowed: fit.is_some(),
+            max_credits: fit.map(|fit| fit.hold).or_else(|| details.as_ref()?["needed"].as_u64()),
+            breakdown: fit.map(|fit| order.breakdown(&fit)).unwrap_or_default(),
+            forwarded_body: fit.and_then(|fit| serde_json::from_slice(&order.body(&fit)).ok()),
+            limits: fit.and_then(|fit| order.limits_header(&fit)),
+            code: refusal.as_ref().map(|refusal| refusal.status_and_code().1),
+            error: refusal.as_ref().map(Refusal::text),
+            details,
+        }
+    }
+}
+
+pub fn billed_route(path: &str) -> Result<(Endpoint, Version), Refusal> {
+    let route = ["POST", "GET"].into_iter().find_map(|method| Route::find(method, path)).map(|target| target.route);
+    match route.map(|route| (route.action, route.version())) {
+        Some((Action::Bill(endpoint), version)) => Ok((endpoint, version)),
+        _ => Err(Refusal::Invalid("path must name a billed route, such as /v2/scrape".into())),
+    }
+}
+
 /// Holds and spends nothing. `token` is `None` when the operator asks on a key's behalf.
 pub async fn quote(
     ledger: &Ledger,
@@ -63,11 +87,7 @@ pub async fn quote(
     path: &str,
     body: Map<String, Value>,
 ) -> Result<Quote, Refusal> {
-    let route = ["POST", "GET"].into_iter().find_map(|method| Route::find(method, path)).map(|target| target.route);
-    let Some((Action::Bill(endpoint), version)) = route.map(|route| (route.action, route.version())) else {
-        return Err(Refusal::Invalid("path must name a billed route, such as /v2/scrape".into()));
-    };
-    let request = prepare(ledger, prices, key, (endpoint, version), body).await?;
+    let request = prepare(ledger, prices, key, billed_route(path)?, body).await?;
     let order = request.order.clone();
     let (fit, refusal) =
         match ledger.admit(Arc::new(Request { token, purpose: Purpose::Quote, ..request }), Instant::now()).await {
@@ -76,15 +96,5 @@ pub async fn quote(
             Err(refusal @ (Refusal::InvalidKey(_) | Refusal::LedgerUnavailable)) => return Err(refusal),
             Err(refusal) => (None, Some(refusal)),
         };
-    let details = refusal.as_ref().map(Refusal::details);
-    Ok(Quote {
-        allowed: fit.is_some(),
-        max_credits: fit.map(|fit| fit.hold).or_else(|| details.as_ref()?["needed"].as_u64()),
-        breakdown: fit.map(|fit| order.breakdown(&fit)).unwrap_or_default(),
-        forwarded_body: fit.and_then(|fit| serde_json::from_slice(&order.body(&fit)).ok()),
-        limits: fit.and_then(|fit| order.limits_header(&fit)),
-        code: refusal.as_ref().map(|refusal| refusal.status_and_code().1),
-        error: refusal.as_ref().map(Refusal::text),
-        details,
-    })
+    Ok(Quote::of(&order, fit, refusal))
 }

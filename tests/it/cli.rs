@@ -2,6 +2,8 @@
 
 mod accounts;
 mod keys;
+mod quote;
+mod serving;
 mod tools;
 
 use serde_json::Value;

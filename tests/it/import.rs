@@ -9,7 +9,7 @@ use rusqlite::{Connection, params};
 use serde_json::json;
 
 use crate::cli::{assert_has, column, refused, run};
-use crate::support::{Output, Rig, UPSTREAM_KEY};
+use crate::support::{Api, Output, Rig, UPSTREAM_KEY, eventually};
 
 const IMPORT: &str = "import firecrawl-lb lb";
 const FERNET_KEY: &str = "4OHi4-Tl5ufo6err7O3u7_Dx8vP09fb3-Pn6-_z9_v8=";
@@ -108,6 +108,28 @@ fn accounts_credentials_and_jobs_come_over_once_and_the_source_is_untouched() {
     assert_has(&run(&rig, "key show firecrawl-lb")["lifetime"], json!({"spent": 0, "held": 40}));
     assert_eq!(column(&run(&rig, "job list")["jobs"], "upstream_job_id"), json!(["running", "finished", "abandoned"]));
     assert_has(&run(&rig, "job list --open")["jobs"][0], json!({"credential_id": "team-b", "held": 40, "open": true}));
+}
+
+#[test]
+fn a_running_crawl_outlives_the_switch_and_is_booked_at_its_true_cost() {
+    let rig = Rig::with(json!({"proxy": {"keyless": {"key": "legacy", "from": ["127.0.0.1"]}}}));
+    let lb = Lb::beside(&rig);
+    rig.simulator.configure(|options| options.round_time = std::time::Duration::from_secs(3600));
+    let started = Api::new(&rig.simulator.url(), Some(SECRET)).post("/v2/crawl", json!({"url": "https://example.com"}));
+    let id = started.json["id"].as_str().unwrap();
+    // The estimate of a crawl that states no limit.
+    lb.crawl(id, "a-1", 1, None, MINUTE);
+    rig.simulator.step(id, 5);
+    run(&rig, IMPORT);
+
+    let server = rig.serve();
+    eventually("the hold to follow the bill", || run(&rig, &format!("job show {id}"))["held"] == 5);
+    assert_has(&run(&rig, &format!("job show {id}")), json!({"cancel_reason": null}));
+    rig.simulator.finish(id);
+    assert_eq!(server.proxy.get(&format!("/v2/crawl/{id}")).expect(200).json["status"], "completed");
+    eventually("the job to settle", || run(&rig, &format!("job show {id}"))["open"] == false);
+    assert_has(&run(&rig, "key show legacy")["lifetime"], json!({"spent": 25, "held": 0}));
+    assert_eq!(rig.simulator.bill().team("team-a"), 25);
 }
 
 #[test]

@@ -6,19 +6,20 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::accounts::SkipView;
-use super::{Moment, keys, new_scope};
-use crate::budget::{self, Ask, Book, Decision, Key, KeyRef, Refusal, Role, State};
+use super::{Moment, new_scope};
+use crate::budget::{self, Ask, Book, Decision, Key, KeyRef, Refusal, Role, ScopeId, State};
 use crate::credits::UNLIMITED;
 use crate::firecrawl::Endpoint;
 use crate::ledger::db::Db;
-use crate::ledger::{Result, scopes};
-use crate::pool::{Score, Skip};
-use crate::pricing::{Fit, Order};
+use crate::ledger::{Placement, Request, Result, scopes};
+use crate::pool::{Account, Credential, Score, Skip};
+use crate::pricing::Fit;
 
 pub struct Explanation {
-    /// The ceiling and the limits behind it, unless the request can't be given any.
+    pub allowed: bool,
+    /// The ceiling and the limits behind it, unless the key can't make the call at all.
     pub fit: Option<Fit>,
-    /// Why it would not go at once. With a `fit`, it would wait.
+    /// Why it would be refused or, if it is allowed, have to wait.
     pub refusal: Option<Refusal>,
     /// The chosen account first, then the others by score.
     pub accounts: Vec<Candidate>,
@@ -36,47 +37,74 @@ pub struct Candidate {
     pub skipped: Option<SkipView>,
 }
 
-/// `key` is an id or a name. Without one, the caller is a key that has every scope and no budget.
-pub fn explain(db: &mut dyn Db, key: Option<&str>, order: &Order, at: &Moment) -> Result<Explanation> {
-    let chain = match key {
-        Some(which) => {
-            let lineage: Vec<_> = KeyRef::of(&keys::find(db, which)?.scope).lineage().collect();
-            scopes::chain(db, &lineage)?
-        }
-        None => {
-            let key = Key { allow: Endpoint::ALL.map(Endpoint::permission).into(), ..Key::default() };
-            vec![Book { scope: Arc::new(new_scope(String::new(), Role::Key(key), at.now)), state: State::default() }]
-        }
+/// A request whose key is `KeyRef::default()` comes from a key that has every scope and no budget.
+pub fn explain(db: &mut dyn Db, request: &Request, at: &Moment) -> Result<Explanation> {
+    let imagined = request.key == KeyRef::default();
+    let chain = if imagined {
+        vec![imagine(Role::Key(Key { allow: Endpoint::ALL.map(Endpoint::permission).into(), ..Key::default() }))]
+    } else {
+        scopes::chain(db, &request.key.lineage().collect::<Vec<_>>())?
     };
-    let pool = scopes::accounts(db)?;
-    let (chain, accounts): (Vec<_>, Vec<_>) = (chain.iter().collect(), pool.iter().collect());
-    let Moment { calendar, now, today } = at;
-    let (now, today) = (*now, *today);
+    let (chain, pool) = (chain.iter().collect::<Vec<_>>(), scopes::accounts(db)?);
+    let pinned = pinned(request.placement, &chain, &pool);
+    let accounts: Vec<_> = pool.iter().filter(|book| pinned.is_none_or(|id| id == book.scope.id)).collect();
     let ask = Ask {
-        order,
+        order: &request.order,
         chain: &chain,
         accounts: &accounts,
         spurned: &[],
         counted: false,
         patient: true,
-        calendar,
-        today,
-        now,
+        calendar: &at.calendar,
+        today: at.today,
+        now: at.now,
     };
-    let (chosen, fit, refusal) = match budget::vet(&chain, None, now).map(|()| budget::decide(&ask)) {
+    let (chosen, mut fit, refusal) = match budget::vet(&chain, None, at.now).map(|()| budget::decide(&ask)) {
         Ok(Decision::Go(choice)) => (Some(choice.account), Some(choice.fit), None),
         Ok(Decision::Wait(refusal, fit)) => (None, fit, Some(refusal)),
         Ok(Decision::Refuse(refusal)) | Err(refusal) => (None, None, Some(refusal)),
     };
-    let mut candidates: Vec<_> = pool.iter().filter_map(|book| judge(&ask, book, chosen, fit)).collect();
+    let allowed = fit.is_some();
+    if matches!(refusal, Some(Refusal::NoAccount(_))) {
+        // The price is worth knowing all the same, and shows what the accounts fall short of.
+        let ideal = imagine(Role::Account(Account { credentials: vec![Credential::default()], ..Account::default() }));
+        if let Decision::Go(choice) = budget::decide(&Ask { accounts: &[&ideal], ..ask }) {
+            fit = Some(choice.fit);
+        }
+    }
+    let mut candidates: Vec<_> = pool.iter().filter_map(|book| judge(&ask, book, chosen, pinned, fit)).collect();
     candidates.sort_by(|a, b| {
         let rank = |it: &Candidate| (!it.chosen, it.skipped.is_some());
         rank(a).cmp(&rank(b)).then(b.score.total_cmp(&a.score))
     });
-    Ok(Explanation { fit, refusal, accounts: candidates })
+    Ok(Explanation { allowed, fit, refusal, accounts: candidates })
 }
 
-fn judge(ask: &Ask, book: &Book, chosen: Option<i64>, fit: Option<Fit>) -> Option<Candidate> {
+fn imagine(role: Role) -> Book {
+    let state = State { standing: Some(Box::default()), ..State::default() };
+    Book { scope: Arc::new(new_scope(String::new(), role, 0)), state }
+}
+
+/// The one account that has the earlier work which a request builds on.
+fn pinned(placement: Placement, chain: &[&Book], pool: &[Book]) -> Option<ScopeId> {
+    let usable = |&home: &ScopeId| {
+        pool.iter().any(|book| book.scope.id == home)
+            && chain.iter().filter_map(|book| book.scope.key()).all(|key| key.may_use(home))
+    };
+    match placement {
+        Placement::Only(account) | Placement::Append { account, .. } => Some(account),
+        Placement::Home => chain.first()?.state.home.filter(usable),
+        Placement::Any | Placement::Prefer(_) => None,
+    }
+}
+
+fn judge(
+    ask: &Ask,
+    book: &Book,
+    chosen: Option<ScopeId>,
+    pinned: Option<ScopeId>,
+    fit: Option<Fit>,
+) -> Option<Candidate> {
     let (id, offer) = (book.scope.id, book.offer(ask.now, ask.today)?);
     let score = offer.score(ask.order.endpoint().bucket(), ask.now);
     // Offered alone, it shows what the request would be held at under this account's surcharges and balance.
@@ -90,6 +118,7 @@ fn judge(ask: &Ask, book: &Book, chosen: Option<i64>, fit: Option<Fit>) -> Optio
         None => ask.check(id, &offer, fit.map_or(1, |fit| fit.hold)).err(),
     };
     let why = match (skip, alone) {
+        _ if pinned.is_some_and(|pinned| pinned != id) => "the call builds on work that another account has".into(),
         (Some(skip), _) => skip.to_string(),
         (None, Some(choice)) if chosen == Some(id) && choice.shrunk => {
             "no account can carry the whole call, and this one is best for a smaller one".into()

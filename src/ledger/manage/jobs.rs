@@ -12,7 +12,7 @@ use crate::budget::{CancelReason, Hold, Job};
 use crate::clock;
 use crate::firecrawl::Endpoint;
 use crate::ledger::db::{Db, Value};
-use crate::ledger::{Actor, Books, Result, jobs};
+use crate::ledger::{Actor, Books, Error, Result, jobs};
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams, clap::Args)]
 #[serde(default, deny_unknown_fields)]
@@ -178,6 +178,9 @@ pub fn cancel(books: &mut Books, which: &str, input: &CancelInput, actor: &Actor
     let reason = input::reason(input.reason.as_deref())?;
     let job = find(&mut *books.db, which)?;
     let job = books.cancel_job(&job, CancelReason::Operator)?;
+    if !job.wants_cancel() && job.cancel.is_some_and(|cancel| !cancel.sent) {
+        return Err(Error::Conflict(format!("Firecrawl has no way to cancel a job of {}", job.endpoint.name())));
+    }
     books.audit(
         actor,
         "job_cancelled",

@@ -40,6 +40,15 @@ fn a_stored_account_works_and_its_secret_is_neither_shown_nor_kept_in_the_clear(
 }
 
 #[test]
+fn a_refresh_needs_no_server_and_its_failure_is_an_error() {
+    let rig = with_stored_account();
+    assert_has(&run(&rig, "account refresh sales"), json!({"remaining_credits_live": 700, "skipped": null}));
+    rig.simulator.revoke(SECRET);
+    refused(&rig, "account refresh sales", "rejected the credential");
+    assert_eq!(run(&rig, "account show sales")["status"], "invalid");
+}
+
+#[test]
 fn a_secret_is_read_however_it_was_saved() {
     let mut rig = Rig::new();
     for (team, credits) in [("a", 1), ("b", 2), ("c", 3)] {

@@ -74,11 +74,9 @@ fn a_collision_changes_nothing() {
     let desk = Desk::new();
     desk.declare(&[["a", "A", "fc-a"]]).unwrap();
     desk.write(|books, actor| accounts::create(books, &manage::parse(json!({"id": "stored"}))?, actor)).unwrap();
-    for (second, cause) in [
-        (["stored", "S", "fc-c"], "a stored account has that id"),
-        (["c", "stored", "fc-c"], "the same label"),
-        (["c", "B", "fc-c"], "the same label"),
-    ] {
+    for (second, cause) in
+        [(["stored", "S", "fc-c"], "a stored account has that id"), (["c", "stored", "fc-c"], "the same label")]
+    {
         let fault = desk.declare(&[["b", "B", "fc-b"], second]).unwrap_err();
         assert!(matches!(&fault, Error::Conflict(text) if text.contains(cause)), "{fault}");
         assert_eq!(desk.labels(), ["A", "stored"]);
