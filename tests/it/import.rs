@@ -108,6 +108,7 @@ fn accounts_credentials_and_jobs_come_over_once_and_the_source_is_untouched() {
     assert_has(&run(&rig, "key show firecrawl-lb")["lifetime"], json!({"spent": 0, "held": 40}));
     assert_eq!(column(&run(&rig, "job list")["jobs"], "upstream_job_id"), json!(["running", "finished", "abandoned"]));
     assert_has(&run(&rig, "job list --open")["jobs"][0], json!({"credential_id": "team-b", "held": 40, "open": true}));
+    run(&rig, "ledger verify");
 }
 
 #[test]
