@@ -233,14 +233,16 @@ impl Job {
             return Step::Settle(Cost::Assumed);
         }
         let Some(used) = credits.and(seen) else { return Step::Hold(held) };
-        if used > self.reserved && !self.imported {
+        let covered = self.billed + held;
+        if used > covered && !self.imported {
             self.ask_to_cancel(CancelReason::Overrun, now);
         }
         let needed = if self.page_ceiling > 0 && self.revision == 0 && used >= paid_pages {
             let to_come = self.pages.saturating_sub(paid_pages).saturating_mul(self.page_ceiling);
-            used.saturating_add(to_come).min(self.reserved)
+            // What was given back may be another call's by now.
+            used.saturating_add(to_come).min(covered)
         } else {
-            self.billed + held
+            covered
         };
         Step::Hold(needed.max(used).saturating_sub(self.billed))
     }
