@@ -29,6 +29,10 @@ impl Applicant {
         now < self.arrived + PATIENCE.min(Duration::from_millis(rules.wait_ms / 2))
     }
 
+    fn root(&self) -> ScopeId {
+        *self.request.key.ancestors.last().unwrap_or(&self.request.key.id)
+    }
+
     fn may_wait_for(&self, refusal: &Refusal, rules: &config::Queue) -> bool {
         let waited = self.arrived.elapsed().as_millis() as u64;
         match *refusal {
@@ -44,6 +48,8 @@ pub(super) struct Queue {
     /// Each with its place among the waiting calls of the same root key.
     waiting: Vec<(usize, Applicant)>,
     lengths: HashMap<ScopeId, usize>,
+    /// When each root key that has calls waiting last had one go.
+    served_at: HashMap<ScopeId, Instant>,
 }
 
 impl Queue {
@@ -53,8 +59,7 @@ impl Queue {
 
     /// Lets a call wait, unless its time is up or the queue is full. Children share their root's places.
     pub fn join(&mut self, applicant: Applicant, refusal: &Refusal, rules: &config::Queue) -> Option<Applicant> {
-        let key = &applicant.request.key;
-        let length = self.lengths.entry(*key.ancestors.last().unwrap_or(&key.id)).or_default();
+        let length = self.lengths.entry(applicant.root()).or_default();
         let full = *length >= rules.max_waiting_per_key || self.waiting.len() >= rules.max_waiting;
         if full || !applicant.may_wait_for(refusal, rules) {
             return Some(applicant);
@@ -64,11 +69,16 @@ impl Queue {
         None
     }
 
+    pub fn served(&mut self, applicant: &Applicant) {
+        self.served_at.insert(applicant.root(), Instant::now());
+    }
+
     /// Everyone who still waits for an answer: each key's first call, then each key's second, so that one key's
-    /// flood can't keep another from the next free place.
+    /// flood can't keep another from the next free place. The key that was served last comes last.
     pub fn take_turns(&mut self) -> impl Iterator<Item = Applicant> {
+        self.served_at.retain(|root, _| self.lengths.contains_key(root));
         self.lengths.clear();
-        self.waiting.sort_by_key(|(place, applicant)| (*place, applicant.arrived));
+        self.waiting.sort_by_cached_key(|(place, it)| (*place, self.served_at.get(&it.root()).copied(), it.arrived));
         self.waiting.drain(..).map(|(_, applicant)| applicant).filter(|applicant| !applicant.reply.is_closed())
     }
 }

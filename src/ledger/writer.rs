@@ -104,6 +104,8 @@ impl Writer {
         let wake_at = if self.stirred && self.queue.len() > 0 { self.next_turns } else { self.next_tick };
         let patience = if self.batch.len() > 0 { Duration::ZERO } else { wake_at - Instant::now() };
         let mut next = self.inbox.recv_timeout(patience).ok();
+        // On top of what a failed commit left, so that calls are still answered while the database is away.
+        let most = self.batch.len() + LARGEST_BATCH;
         while let Some(op) = next {
             match op {
                 Op::Admit(applicant) => self.batch.applicants.push(applicant),
@@ -122,7 +124,7 @@ impl Writer {
                 }
                 Op::Stop => return false,
             }
-            next = if self.batch.len() < LARGEST_BATCH { self.inbox.try_recv().ok() } else { None };
+            next = if self.batch.len() < most { self.inbox.try_recv().ok() } else { None };
         }
         true
     }
@@ -182,6 +184,9 @@ impl Writer {
                     }
                 }
                 Verdict::Answer(answer) => {
+                    if applicant.waited && answer.is_ok() {
+                        self.queue.served(&applicant);
+                    }
                     let ticket = |grant| Ticket::new(grant, applicant.request.key.clone(), self.outbox.clone());
                     let answer = answer.map(|admitted| admitted.map(ticket));
                     reply(applicant, answer);
