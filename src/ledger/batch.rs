@@ -71,7 +71,11 @@ impl Batch {
         books.entries.extend(self.refusals.iter().map(|refusal| Entry { at, day, ..refusal.clone() }));
         let attempts = self.applicants.iter().zip(&offers).zip(first_hold..);
         attempts
-            .map(|((applicant, (accounts, exhaustive)), hold)| {
+            .map(|((applicant, offer), hold)| {
+                // An earlier call in this batch may have given the key its home.
+                let homed = applicant.request.placement == Placement::Home;
+                let again = homed.then(|| roster.offer(books, &applicant.request, applicant.wide));
+                let (accounts, exhaustive) = again.as_ref().unwrap_or(offer);
                 let patient = applicant.is_patient(&books.rules.queue, now);
                 books.admit(&applicant.request, &Attempt { accounts, exhaustive: *exhaustive, patient, process, hold })
             })
