@@ -1,5 +1,6 @@
 //! PostgreSQL: any number of replicas, kept apart by row locks.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::time::Duration;
 
@@ -86,6 +87,11 @@ fn is_local(host: &Host) -> bool {
     }
 }
 
+/// PostgreSQL refuses a NUL in text, and a settlement that can never commit would stop every call.
+fn storable(text: &str) -> Cow<'_, str> {
+    if text.contains('\0') { text.replace('\0', "\u{FFFD}").into() } else { text.into() }
+}
+
 type Bound<'a> = Box<dyn ToSql + Sync + 'a>;
 
 impl Value<'_> {
@@ -100,7 +106,7 @@ impl Value<'_> {
     fn bound(&self) -> Bound<'_> {
         match self {
             Self::Int(number) => Box::new(number),
-            Self::Text(text) => Box::new(text),
+            Self::Text(text) => Box::new(text.as_deref().map(storable)),
             Self::Ints(numbers) => Box::new(numbers),
         }
     }
@@ -153,7 +159,8 @@ impl Db for Postgres {
         for (index, sample) in first.iter().enumerate() {
             let cells = values.iter().skip(index).step_by(columns.len());
             if let Value::Text(_) = sample {
-                let texts = cells.map(|cell| if let Value::Text(text) = cell { text.as_deref() } else { None });
+                let texts =
+                    cells.map(|cell| if let Value::Text(text) = cell { text.as_deref().map(storable) } else { None });
                 types.push(Type::TEXT_ARRAY);
                 arrays.push(Box::new(texts.collect::<Vec<_>>()));
             } else {
