@@ -19,11 +19,13 @@ pub struct Shelf<T> {
     /// `None` is a row known to be absent.
     rows: HashMap<i64, Option<T>>,
     changed: Vec<i64>,
+    /// Looked for since the last flush, after which the absent ones are forgotten.
+    sought: Vec<i64>,
 }
 
 impl<T> Default for Shelf<T> {
     fn default() -> Self {
-        Self { rows: HashMap::default(), changed: Vec::new() }
+        Self { rows: HashMap::default(), changed: Vec::new(), sought: Vec::new() }
     }
 }
 
@@ -35,6 +37,7 @@ impl<T: Document> Shelf<T> {
             return Ok(());
         }
         self.rows.extend(missing.iter().map(|&id| (id, None)));
+        self.sought.extend(&missing);
         let sql = format!("SELECT id, document FROM {} WHERE id = ANY($1)", T::TABLE.name);
         db.each(&sql, &[Value::Ints(&missing)], &mut |row| {
             self.rows.insert(row.get(0)?, Some(row.json(1)?));
@@ -82,8 +85,10 @@ impl<T: Document> Shelf<T> {
             db.execute(&format!("DELETE FROM {} WHERE id = ANY($1)", T::TABLE.name), &[Value::Ints(&gone)])?;
         }
         db.put(&T::TABLE, &values)?;
-        for id in gone {
-            self.rows.remove(&id);
+        for id in gone.into_iter().chain(self.sought.drain(..)) {
+            if self.rows.get(&id).is_some_and(Option::is_none) {
+                self.rows.remove(&id);
+            }
         }
         Ok(())
     }
@@ -91,5 +96,6 @@ impl<T: Document> Shelf<T> {
     pub fn forget(&mut self) {
         self.rows.clear();
         self.changed.clear();
+        self.sought.clear();
     }
 }
