@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::admit::Replay;
 use super::db::{Db, Table, Value};
-use super::scopes::Locked;
+use super::scopes::{self, Locked};
 use super::settle::Doubt;
 use super::shelf::Shelf;
 use super::tasks::{self, Schedule};
@@ -134,7 +134,16 @@ impl Books {
     /// Locks a scope and gives it as it stands.
     pub fn book(&mut self, id: ScopeId) -> Result<&Book> {
         self.scopes.load(&mut *self.db, [id])?;
-        self.scopes.peek(id).ok_or_else(|| Error::NotFound(format!("There is no scope {id}")))
+        self.scopes.peek(id).ok_or_else(|| no_scope(id))
+    }
+
+    /// Takes no lock: a key must not be locked ahead of its ancestors.
+    pub(super) fn key_ref(&mut self, id: ScopeId) -> Result<KeyRef> {
+        let scope = match self.scopes.peek(id) {
+            Some(book) => Some(book.scope.clone()),
+            None => scopes::books(&mut *self.db, &[id])?.pop().map(|book| book.scope),
+        };
+        scope.map(|scope| KeyRef::of(&scope)).ok_or_else(|| no_scope(id))
     }
 
     /// Locks a key with its ancestors and its group, and gives them in that order.
@@ -186,6 +195,10 @@ impl Books {
         let params = [self.now.into(), action.into(), name, ip.as_deref().into(), request, Value::json(&details)];
         self.db.execute(sql, &params).map(drop)
     }
+}
+
+fn no_scope(id: ScopeId) -> Error {
+    Error::NotFound(format!("There is no scope {id}"))
 }
 
 /// A row id that stands for a text.

@@ -2,7 +2,7 @@
 
 use super::db::{Db, Table, Value};
 use super::shelf::Document;
-use super::{Books, Error, Result, Settlement, Task};
+use super::{Books, Ending, Error, Result, Settlement, Task};
 use crate::budget::{CancelReason, Cost, Hold, Job, JobId, KeyRef, ScopeId, Sighting, Step};
 use crate::clock::Millis;
 use crate::credits::Credits;
@@ -182,6 +182,21 @@ impl Books {
         })
     }
 
+    /// The ending of an append that was handed over while its process seemed dead.
+    pub(super) fn append_late(&mut self, id: JobId, hold: Hold, ending: &Ending) -> Result<()> {
+        if matches!(ending, Ending::Settled(settlement) if settlement.cost != Cost::Assumed) {
+            return self.revise(id, |job| job.appended.retain(|&taken| taken != hold.id));
+        }
+        if let Some(open) = self.holds.take(&mut *self.db, hold.id)? {
+            return self.hand_over(id, open);
+        }
+        // The job has settled without these pages. A hold ends only once, so they get another.
+        let mut hold = Hold { id: -hold.id, ..hold };
+        self.attach(id, &mut hold)?;
+        self.open(hold.clone())?;
+        self.hand_over(id, hold)
+    }
+
     fn revise(&mut self, id: JobId, change: impl FnOnce(&mut Job)) -> Result<()> {
         let mut job = self.take_job(id)?;
         job.revision += 1;
@@ -236,7 +251,7 @@ impl Books {
             let Some(hold) = self.holds.take(&mut *self.db, id)? else { continue };
             let share = match cost {
                 Cost::Known(total) => {
-                    let most = if index + 1 == holds.len() { Credits::MAX } else { hold.ceiling };
+                    let most = if index + 1 == holds.len() { Credits::MAX } else { hold.credits };
                     Cost::Known(total.saturating_sub(job.billed).min(most))
                 }
                 other => other,
@@ -252,11 +267,14 @@ impl Books {
 
     /// Locks a job's key and takes the job, which must be open.
     fn take_open(&mut self, job: &Job) -> Result<Job> {
-        self.chain(&job.key)?;
+        self.scopes.load(&mut *self.db, job.key.lineage())?;
         if self.held_by(job.id)?.is_none() {
             return Err(Error::Conflict("The job has ended, or more pages are being added to it right now".into()));
         }
-        self.take_job(job.id)
+        let job = self.take_job(job.id)?;
+        let holds = job.holds.iter().filter_map(|&id| self.holds.peek(id));
+        self.scopes.load(&mut *self.db, holds.flat_map(Hold::scopes))?;
+        Ok(job)
     }
 
     /// Has the reconciler cancel a job. It settles once its cost is final.

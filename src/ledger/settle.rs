@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::db::{Table, Value};
 use super::shelf::Document;
 use super::{Books, Entry, Result, Started, Task};
-use crate::budget::{Alert, Book, Cost, Freeze, Hold, HoldId, KeyRef, Outcome, ScopeId};
+use crate::budget::{Alert, Book, Cost, Freeze, Hold, HoldId, Job, KeyRef, Outcome, ScopeId};
 use crate::clock::Millis;
 use crate::credits::Credits;
 use crate::pool::Signal;
@@ -92,7 +92,7 @@ impl Books {
 
     /// Applies the ending of a request. Doing so again, as after a commit whose answer was lost, changes nothing.
     pub(super) fn end(&mut self, id: HoldId, ending: &Ending) -> Result<()> {
-        self.revive(id)?;
+        self.revive(id, ending)?;
         if self.holds.peek(id).is_none_or(|hold| hold.process.is_none()) {
             return Ok(());
         }
@@ -115,7 +115,12 @@ impl Books {
     pub(super) fn conclude(&mut self, hold: Hold, settlement: &Settlement, orphaned: bool) -> Result<()> {
         match hold.job {
             // If the append went through, the batch's running total will show what it cost.
-            Some(job) if settlement.cost == Cost::Assumed => self.hand_over(job, hold),
+            Some(job) if settlement.cost == Cost::Assumed => {
+                if orphaned {
+                    self.doubts.put(hold.id, Doubt { hold: hold.clone(), at: self.now, charge: 0, orphaned });
+                }
+                self.hand_over(job, hold)
+            }
             Some(job) => self.detach(job, &hold).and_then(|()| self.close(hold, settlement, orphaned)),
             None => self.close(hold, settlement, orphaned),
         }
@@ -182,12 +187,16 @@ impl Books {
     }
 
     /// Reopens a hold that was closed while its process seemed dead, so that its true ending can be applied.
-    fn revive(&mut self, id: HoldId) -> Result<()> {
+    fn revive(&mut self, id: HoldId, ending: &Ending) -> Result<()> {
         let db = &mut *self.db;
-        if self.holds.get(db, id)?.is_some() || !self.doubts.get(db, id)?.is_some_and(|doubt| doubt.orphaned) {
+        let in_flight = self.holds.get(db, id)?.is_some_and(|hold| hold.process.is_some());
+        if in_flight || !self.doubts.get(db, id)?.is_some_and(|doubt| doubt.orphaned) {
             return Ok(());
         }
         let Some(Doubt { hold, charge, .. }) = self.doubts.take(db, id)? else { return Ok(()) };
+        if let Some(job) = hold.job {
+            return self.append_late(job, hold, ending);
+        }
         let entry = Entry::of(hold.clone(), Outcome::Assumed, self.now);
         self.correct(&entry, -(charge as i64), REOPENED)?;
         self.open(hold)
@@ -205,13 +214,22 @@ impl Books {
     }
 
     pub(super) fn book_correction(&mut self, original: &Entry, change: i64, reason: &str) -> Result<()> {
-        let key = original.key.map(|id| self.book(id).map(|book| KeyRef::of(&book.scope))).transpose()?;
-        for id in key.iter().flat_map(KeyRef::lineage).chain(original.group).chain(original.account) {
+        let key = original.key.map(|id| self.key_ref(id)).transpose()?;
+        let (keys, others) = (key.iter().flat_map(KeyRef::lineage), original.group.into_iter().chain(original.account));
+        self.scopes.load(&mut *self.db, keys.clone())?;
+        self.scopes.load(&mut *self.db, others.clone())?;
+        for id in keys.chain(others) {
             self.state(id)?.balances.post(original.day, change, 0, false);
         }
         if let Some(id) = original.hold_id
             && let Some(doubt) = self.doubts.take(&mut *self.db, id)?
         {
+            // Pages appended later are charged by what the running total adds to this.
+            if let Some(job) = doubt.hold.job.filter(|_| !doubt.orphaned)
+                && let Some(job) = self.jobs.take(&mut *self.db, job)?
+            {
+                self.jobs.put(job.id, Job { billed: job.billed.saturating_add_signed(change), ..job });
+            }
             self.doubts.put(id, Doubt { charge: doubt.charge.saturating_add_signed(change), ..doubt });
         }
         self.entries.push(Entry {

@@ -98,6 +98,7 @@ impl Books {
         let params = [account.into(), found.since.into(), found.until.into()];
         let listed: Vec<Doubt> = self.db.all(sql, &params, |row| row.json(0))?;
         self.scopes.load(&mut *self.db, listed.iter().flat_map(|doubt| doubt.hold.key.lineage()))?;
+        self.scopes.load(&mut *self.db, listed.iter().flat_map(|doubt| doubt.hold.scopes()))?;
         self.doubts.load(&mut *self.db, listed.iter().map(|doubt| doubt.hold.id))?;
         let doubts: Vec<_> = listed.iter().filter_map(|doubt| self.doubts.peek(doubt.hold.id)).collect();
         let doubts: Vec<_> = doubts.into_iter().map(|doubt| (doubt.hold.clone(), doubt.charge)).collect();

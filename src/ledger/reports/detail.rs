@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::request::{self, RequestView};
 use super::snapshot;
-use crate::budget::{KeyRef, Outcome};
+use crate::budget::Outcome;
 use crate::credits::Credits;
 use crate::ledger::db::Db;
 use crate::ledger::manage::input::{self, invalid};
@@ -60,8 +60,8 @@ pub fn correct(books: &mut Books, id: i64, total: Credits, reason: &str, actor: 
     let original = entry(&mut *books.db, id)?;
     // The key's lock comes first, so that no other process corrects it between the sum and the new entry.
     if let Some(key) = original.key {
-        let key = KeyRef::of(&books.book(key)?.scope);
-        books.chain(&key)?;
+        let key = books.key_ref(key)?;
+        books.scopes.load(&mut *books.db, key.lineage())?;
     }
     let charge = Charge::of(original, &mut *books.db)?;
     if let Some(obstacle) = charge.obstacle() {
