@@ -2,7 +2,9 @@
 
 mod cli;
 mod import;
+mod ledger;
 mod manage;
+mod model;
 mod pricing;
 mod simulator;
 mod support;

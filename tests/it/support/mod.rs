@@ -13,11 +13,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
+pub mod desk;
 mod http;
 mod process;
 mod rig;
 mod server;
 mod store;
+mod tap;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::{Duration, Instant};
@@ -29,6 +31,7 @@ pub use rig::{ACCOUNT, ADMIN_TOKEN, Key, Rig, UPSTREAM_KEY, Usage};
 pub use rustix::process::Signal;
 pub use server::Server;
 pub use store::{Clock, Store, on_postgres};
+pub use tap::Tap;
 
 /// How long anything may take on a loaded machine. A passing test never waits it out.
 pub const PATIENCE: Duration = Duration::from_secs(60);

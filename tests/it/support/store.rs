@@ -36,6 +36,14 @@ impl Store {
         Self { folder: tempfile::Builder::new().prefix("firegate-test-").tempdir().unwrap(), postgres: None }
     }
 
+    /// Like [`Self::new`], but a SQLite file is kept in memory where the system can: its syncs are then free.
+    pub fn in_memory() -> Self {
+        match tempfile::Builder::new().prefix("firegate-test-").tempdir_in("/dev/shm") {
+            Ok(folder) if !on_postgres() => Self { folder, postgres: None },
+            _ => Self::new(),
+        }
+    }
+
     pub fn postgres(cluster: &Arc<Cluster>) -> Self {
         let name = format!("test_{:x}", fastrand::u64(..));
         cluster.connect("postgres").unwrap().batch_execute(&format!("CREATE DATABASE {name}")).unwrap();
