@@ -80,6 +80,7 @@ pub struct Grant {
     pub cache_partition: Option<ScopeId>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "the large one is the usual one")]
 pub enum Admitted<G> {
     Go(G),
     /// The job that this idempotency key started.
