@@ -1,22 +1,18 @@
-//! Health, the audit log, and facts about this process.
+//! Health, and facts about this process.
 
 use std::path::Path;
 
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::Shared;
-use super::failure::{Failure, Reply};
-use super::input::Query;
+use super::failure::Reply;
 use super::routes::Routes;
 use crate::config::Database;
-use crate::ledger::sign_in::audit::{self, AuditRecord};
-
-const MAX_AUDIT_PAGE: u32 = 200;
 
 #[derive(Serialize, ToSchema)]
 pub struct Status {
@@ -42,7 +38,7 @@ pub fn health() -> Routes {
 }
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(audit_logs)).routes(routes!(runtime)).routes(routes!(version))
+    Routes::new().routes(routes!(runtime)).routes(routes!(version))
 }
 
 /// The process is running.
@@ -56,27 +52,6 @@ async fn live() -> Json<Status> {
 async fn ready(State(gateway): Shared) -> Reply<Json<Value>> {
     gateway.ledger.ping().await?;
     Ok(Json(json!({ "status": "ok", "checks": { "database": "ok" } })))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct AuditQuery {
-    action: Option<String>,
-    /// From 1 to 200; 50 by default.
-    limit: Option<u32>,
-    offset: Option<u32>,
-}
-
-/// Every change and sign-in, newest first.
-#[utoipa::path(get, path = "/api/audit-logs", tag = "system", params(AuditQuery),
-    responses((status = OK, body = [AuditRecord])))]
-async fn audit_logs(State(gateway): Shared, Query(query): Query<AuditQuery>) -> Reply<Json<Vec<AuditRecord>>> {
-    let (limit, offset) = (query.limit.unwrap_or(50), query.offset.unwrap_or(0));
-    if !(1..=MAX_AUDIT_PAGE).contains(&limit) {
-        return Err(Failure::invalid(format!("Expected 1 to {MAX_AUDIT_PAGE}.")).at("limit").in_query());
-    }
-    Ok(Json(gateway.ledger.read(move |db| audit::list(db, query.action.as_deref(), limit, offset)).await?))
 }
 
 #[derive(Serialize, ToSchema)]

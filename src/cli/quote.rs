@@ -3,7 +3,6 @@
 use std::io::{self, Read};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Context;
@@ -11,7 +10,7 @@ use super::output::{cell, plain, table};
 use crate::budget::{KeyRef, Refusal};
 use crate::ledger::manage::explain::{self, Candidate};
 use crate::ledger::manage::keys;
-use crate::proxy::{self, BATCH_LIMIT, Quote};
+use crate::proxy::{self, BATCH_LIMIT, Explained, Quote};
 use crate::{gateway, pricing};
 
 #[derive(clap::Args)]
@@ -25,13 +24,6 @@ pub struct Call {
     /// The key that would make the call [default: one with every scope and no budget]
     #[arg(long)]
     key: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Explained {
-    #[serde(flatten)]
-    quote: Quote,
-    accounts: Vec<Candidate>,
 }
 
 impl Call {
@@ -59,11 +51,7 @@ impl Call {
         let request = proxy::prepare(&context.ledger, &prices, (&key, &id), route, self.body()?);
         let request = context.block_on(request).map_err(refused)?;
         let found = context.read(|db, at| explain::explain(db, &request, at))?;
-        let allowed = found.allowed;
-        Ok(Explained {
-            quote: Quote { allowed, ..Quote::of(&request.order, found.fit, found.refusal) },
-            accounts: found.accounts,
-        })
+        Ok(Explained::of(&request.order, found))
     }
 }
 

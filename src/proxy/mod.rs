@@ -25,7 +25,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use body::BATCH_LIMIT;
 pub use door::Door;
-pub use quote::{Quote, billed_route, prepare, quote};
+pub use quote::{Explained, Quote, billed_route, prepare, quote};
 
 use crate::gateway::Gateway;
 

@@ -10,6 +10,7 @@ use super::tenancy;
 use crate::budget::{KeyRef, Refusal, TokenHash};
 use crate::credits::Credits;
 use crate::firecrawl::{Action, Endpoint, Route, Version};
+use crate::ledger::manage::explain::{Candidate, Explanation};
 use crate::ledger::{Admitted, Ledger, Placement, Purpose, Request};
 use crate::pricing::{Fit, Line, Order, Prices};
 
@@ -67,6 +68,22 @@ impl Quote {
             error: refusal.as_ref().map(Refusal::text),
             details,
         }
+    }
+}
+
+/// A quote, with where the call would go.
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Explained {
+    #[serde(flatten)]
+    pub quote: Quote,
+    /// The chosen account first, then the others by score.
+    pub accounts: Vec<Candidate>,
+}
+
+impl Explained {
+    pub fn of(order: &Order, found: Explanation) -> Self {
+        let quote = Quote { allowed: found.allowed, ..Quote::of(order, found.fit, found.refusal) };
+        Self { quote, accounts: found.accounts }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one integration-test binary.
 
+mod admin;
 mod cli;
 mod import;
 mod ledger;

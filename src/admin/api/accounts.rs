@@ -1,5 +1,6 @@
 //! `/v2/admin/firecrawl/accounts`.
 
+use axum::Json;
 use secrecy::SecretString;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -10,6 +11,7 @@ use super::{Answer, Created, Operator, Routes};
 use crate::admin::failure::{Failure, Reply};
 use crate::admin::input::{self, Body, Path};
 use crate::ledger::manage::accounts::{self, AccountInput, AccountView, CredentialInput};
+use crate::workers::refresh::refresh;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -90,9 +92,14 @@ async fn delete_account(operator: Operator, Path(id): Path<String>) -> Answer<Ac
     operator.change(move |books, actor| accounts::delete(books, &id, actor)).await
 }
 
-/// Reads an account's balance from Firecrawl now.
+/// Reads an account's balance from Firecrawl now. If that fails, `refresh_error` says why.
 #[utoipa::path(post, path = "/accounts/{id}/refresh", tag = "accounts", params(("id" = String, Path)),
     responses((status = OK, body = AccountView)))]
 async fn refresh_account(operator: Operator, Path(id): Path<String>) -> Answer<AccountView> {
-    operator.change(move |books, actor| accounts::request_refresh(books, &id, actor)).await
+    let Json(AccountView { id, .. }) =
+        operator.change(move |books, actor| accounts::request_refresh(books, &id, actor)).await?;
+    let which = id.clone();
+    let Json(account) = operator.read(move |db, _| accounts::find(db, &which)).await?;
+    refresh(&operator.gateway, account.scope.id).await?;
+    operator.read(move |db, at| accounts::show(db, &id, at)).await
 }

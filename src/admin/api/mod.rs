@@ -5,6 +5,8 @@ mod credentials;
 mod groups;
 mod jobs;
 mod keys;
+mod quotes;
+mod reports;
 
 use std::sync::Arc;
 
@@ -22,11 +24,20 @@ use crate::ledger::{self, Actor, Books};
 
 pub fn routes() -> Routes {
     let pool = accounts::routes().merge(credentials::routes()).merge(jobs::routes());
-    keys::routes().merge(groups::routes()).nest("/v2/admin/firecrawl", pool)
+    keys::routes()
+        .merge(groups::routes())
+        .merge(reports::routes())
+        .merge(quotes::routes())
+        .nest("/v2/admin/firecrawl", pool)
 }
 
 type Answer<T> = Reply<Json<T>>;
 type Created<T> = Reply<(StatusCode, Json<T>)>;
+
+/// The outcome of a read, whose fields came in the query.
+fn queried<T>(read: ledger::Result<T>) -> Answer<T> {
+    read.map(Json).map_err(|error| Failure::from(error).in_query())
+}
 
 /// The ledger, in the hands of whoever signed in.
 struct Operator {
@@ -48,8 +59,7 @@ impl Operator {
         work: impl FnOnce(&mut dyn Db, &Moment) -> ledger::Result<T> + Send + 'static,
     ) -> Answer<T> {
         let at = Moment::of(&self.gateway.ledger);
-        let read = self.gateway.ledger.read(move |db| work(db, &at)).await;
-        read.map(Json).map_err(|error| Failure::from(error).in_query())
+        queried(self.gateway.ledger.read(move |db| work(db, &at)).await)
     }
 
     async fn change<T: Send + 'static>(

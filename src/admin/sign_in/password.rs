@@ -72,15 +72,17 @@ struct PasswordChange {
     responses((status = OK, body = SessionState)))]
 async fn set_password(visit: Visit, Body(body): Body<FirstPassword>) -> Reply<Response> {
     let token = body.bootstrap_token.unwrap_or_default();
-    if visit.caller.sign_in.password.is_none() {
-        check_length(&body.password, "password")?;
-        visit.count_password_attempt().await?;
-    }
-    visit.may_set_first_password(&token)?;
+    visit.require_no_password()?;
+    check_length(&body.password, "password")?;
+    visit.count_password_attempt().await?;
     let hash = hash(body.password).await?;
     visit
         .decide(move |books, mut visit| {
-            visit.may_set_first_password(&token)?;
+            visit.require_no_password()?;
+            if let Err(refusal) = visit.may_set_first_password(&token) {
+                books.audit(&visit.actor, "login_failed", json!({ "method": "bootstrap" }))?;
+                return Err(refusal);
+            }
             attempts::take_back(books, &visit.guesser())?;
             visit.caller.sign_in = SignIn { password: Some(hash), ..SignIn::default() };
             sign_in::store(books, &visit.caller.sign_in)?;
@@ -166,7 +168,7 @@ impl Visit {
         self.count_attempt(&self.guesser(), "password_rate_limited").await
     }
 
-    fn may_set_first_password(&self, given: &str) -> Reply<()> {
+    fn require_no_password(&self) -> Reply<()> {
         if self.caller.sign_in.password.is_some() {
             return Err(Failure::new(
                 StatusCode::CONFLICT,
@@ -174,6 +176,10 @@ impl Visit {
                 "A password is set already.",
             ));
         }
+        Ok(())
+    }
+
+    fn may_set_first_password(&self, given: &str) -> Reply<()> {
         if self.caller.mode == AuthMode::TrustedHeader {
             return self.caller.vouched.as_ref().map(drop).ok_or_else(|| self.caller.refusal());
         }

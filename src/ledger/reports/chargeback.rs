@@ -14,6 +14,7 @@ use crate::ledger::manage::input::invalid;
 use crate::ledger::{Ledger, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::Args, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct ChargebackQuery {
     /// What to split the spending by; key by default.

@@ -10,6 +10,7 @@ use crate::ledger::db::Db;
 use crate::ledger::{Ledger, Result};
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct AlertQuery {
     /// From 1 to 500; 50 by default.
@@ -46,6 +47,7 @@ pub(super) fn alerts_since(db: &mut dyn Db, since: Millis, limit: u32, offset: u
 }
 
 #[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct AuditQuery {
     /// Such as `login_failed` or `charge_corrected`.

@@ -2,7 +2,6 @@
 
 pub mod allowlist;
 pub mod attempts;
-pub mod audit;
 pub mod sessions;
 
 use secrecy::{ExposeSecret, SecretString};
