@@ -41,6 +41,7 @@ pub enum Refusal {
         reason: String,
     },
     JobNotFound,
+    SessionClosed,
     /// An earlier request with this idempotency key has no known result.
     IdempotencyConflict,
     Concurrency {
@@ -80,6 +81,7 @@ impl Refusal {
             Self::Frozen { .. } => (403, "key_frozen"),
             Self::JobNotFound => (404, "job_not_found"),
             Self::IdempotencyConflict => (409, "idempotency_conflict"),
+            Self::SessionClosed => (410, "session_closed"),
             Self::TooLarge { .. } => (413, "body_too_large"),
             Self::Concurrency { .. } => (429, "concurrency_exceeded"),
             Self::RateLimited { .. } => (429, "rate_limited"),
@@ -153,6 +155,9 @@ impl Refusal {
                 format!("This key is frozen, because {reason}. Stop retrying: only the operator can lift the freeze.")
             }
             Self::JobNotFound => "Job not found. An id works only with the key that created it.".into(),
+            Self::SessionClosed => "This browser session has been closed, or has used up its allowance. Open another \
+                                    browser, or scrape the page again and interact with the new scrape."
+                .into(),
             Self::IdempotencyConflict => "An earlier request with this x-idempotency-key has not given a job id, and \
                                           may have been billed. Use a new key to start the job again."
                 .into(),

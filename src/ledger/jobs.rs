@@ -95,15 +95,7 @@ pub fn origin_of(db: &mut dyn Db, key: ScopeId, upstream_id: &str) -> Result<Opt
 
 impl Books {
     /// Gives a hold, which has been taken off its shelf, to the job that its request started or joined.
-    pub(super) fn start(&mut self, mut hold: Hold, started: &Started) -> Result<()> {
-        if hold.endpoint == Endpoint::Interact {
-            // Calls that raced to open a scrape's session all share the one that Firecrawl opened.
-            self.jobs.flush(&mut *self.db)?;
-            let sessions = owned(&mut *self.db, hold.key.id, &started.upstream_id)?;
-            if let Some(open) = sessions.iter().find(|job| job.is_open() && job.endpoint == Endpoint::Interact) {
-                self.attach(open.id, &mut hold)?;
-            }
-        }
+    pub(super) fn start(&mut self, hold: Hold, started: &Started) -> Result<()> {
         if let Some(job) = hold.job {
             return self.hand_over(job, hold);
         }

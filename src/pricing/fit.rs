@@ -8,8 +8,6 @@ use super::{Order, Surcharges};
 use crate::credits::{self, Credits};
 use crate::firecrawl::{Endpoint, Version};
 
-/// A session outlasts its allowance by this much, because only closing it ourselves reveals its bill.
-const CLOSING_SECONDS: u64 = 30;
 const LONGEST_INTERACT_SECONDS: u64 = 600;
 
 /// What a request has to fit.
@@ -262,17 +260,12 @@ impl Tariff<'_> {
     }
 
     fn time_session(&self, fit: &mut Fit) {
-        let is_browser = self.order.endpoint == Endpoint::Browser;
-        let lifetime = if is_browser { LONGEST_BROWSER_SECONDS } else { LONGEST_INTERACT_SECONDS };
-        let paid = (fit.hold / self.session_minute().max(1)).saturating_mul(60);
-        let seconds = match self.plan.limit {
-            Some(ttl) if ttl <= paid => ttl,
-            _ => {
-                let seconds = paid.min((lifetime - CLOSING_SECONDS) / 60 * 60);
-                fit.written_limit = is_browser.then_some(seconds + CLOSING_SECONDS);
-                seconds
-            }
-        };
+        let lifetime =
+            if self.order.endpoint == Endpoint::Browser { LONGEST_BROWSER_SECONDS } else { LONGEST_INTERACT_SECONDS };
+        let paid = (fit.hold / self.session_minute().max(1)).saturating_mul(60).min(lifetime);
+        let seconds = self.plan.limit.map_or(paid, |ttl| ttl.min(paid));
+        // Should the gateway's own close come late or never, the session still ends within its hold.
+        fit.written_limit = Some(seconds);
         fit.session_ms = Some(seconds * 1000);
     }
 }

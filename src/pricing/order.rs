@@ -297,7 +297,7 @@ impl Reader<'_> {
         let limit = match endpoint {
             Endpoint::Llmstxt => json::whole(body, "maxUrls", 1..=5000)?,
             Endpoint::DeepResearch => json::whole(body, "maxUrls", 1..=1000)?,
-            Endpoint::Browser => json::whole(body, "ttl", 30..=LONGEST_BROWSER_SECONDS)?,
+            Endpoint::Browser | Endpoint::Interact => json::whole(body, "ttl", 30..=LONGEST_BROWSER_SECONDS)?,
             _ => None,
         };
         Ok(Plan { work, page: Page::default(), limit })

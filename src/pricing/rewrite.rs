@@ -11,6 +11,10 @@ impl Order {
     /// A fresh serialisation of what was priced, so that no odd spelling can mean something else to Firecrawl.
     pub fn body(&self, fit: &Fit) -> Vec<u8> {
         let mut edits: Vec<_> = self.limit_fields(fit).map(|(key, value)| (key, Edit::Owned(value))).collect();
+        if self.endpoint == Endpoint::Interact {
+            // A session that lapses is billed with no reply, and a later call might open another under the same id.
+            edits.push(("activityTtl", Edit::Owned(fit.written_limit.into())));
+        }
         if let Some(pages) = fit.filled_pdf_pages {
             edits.push(if matches!(self.endpoint, Endpoint::Crawl | Endpoint::Search) {
                 let base = self.body.get("scrapeOptions").and_then(Value::as_object);
@@ -32,7 +36,7 @@ impl Order {
         let mut parts: Vec<String> = fit.filled_pdf_pages.iter().map(|pages| format!("maxPages={pages}")).collect();
         // Spelling out the caller's own figure, or Firecrawl's default, narrows nothing.
         let narrows_limit = match self.endpoint {
-            Endpoint::Agent | Endpoint::Browser => fit.written_limit != self.plan.limit,
+            Endpoint::Agent | Endpoint::Browser | Endpoint::Interact => fit.written_limit != self.plan.limit,
             _ => fit.filled_limit.is_some(),
         };
         for (key, value) in self.limit_fields(fit) {

@@ -58,7 +58,12 @@ impl Proxy {
         let caller = self.remembered(session).await?;
         (context.key, context.endpoint) = (Some(caller.key.id), Some(endpoint));
         context.tag = label(session, "x-firegate-tag", 64)?;
-        let idempotency_key = if endpoint.is_job() { label(session, "x-idempotency-key", 256)? } else { None };
+        let idempotency_key = match endpoint {
+            // Calls that raced to open a scrape's session would each get a browser, and only one could be closed.
+            Endpoint::Interact => target.id.clone(),
+            _ if endpoint.is_job() => label(session, "x-idempotency-key", 256)?,
+            _ => None,
+        };
         let Received { payload, options, raw, share } =
             payload::receive(&self.buffers, session, &caller, endpoint).await?;
 
@@ -100,6 +105,9 @@ impl Proxy {
                 let mut answer = Answer::new(StatusCode::OK, hit.body.clone());
                 answer.head.set(answer::CACHE, "hit");
                 (answer, remaining)
+            }
+            (Admitted::Replay { .. }, _) if endpoint == Endpoint::Interact => {
+                return Box::pin(self.drive(session, target, &billed.request.body)).await;
             }
             (Admitted::Replay { job, remaining }, _) => {
                 let url = billed.link(&job.upstream_id);
@@ -218,6 +226,13 @@ impl Billed {
             Some(replied) if self.succeeded(&replied) => self.success(proxy, target, &ticket, replied),
             Some(replied) => self.failure(&ticket, &replied),
         };
+        let ending = match (ending, &target.id) {
+            // A session may be open, and its id is the scrape's. Closing it will tell the cost.
+            (Ending::Settled(Settlement { cost: Cost::Assumed, .. }), Some(scrape)) => {
+                self.started(&ticket, scrape.clone(), None)
+            }
+            (ending, _) => ending,
+        };
         if let Ending::Settled(Settlement { cost: cost @ (Cost::Assumed | Cost::TurnedAway), status, .. }) = &ending {
             let (request_id, account) = (&self.request.id, &ticket.grant.account.public_id);
             let what = if *cost == Cost::Assumed {
@@ -228,6 +243,12 @@ impl Billed {
             tracing::info!(request_id, account, status, "{what}");
         }
         (next, Some(ticket.end(ending)))
+    }
+
+    fn started(&self, ticket: &Ticket, upstream_id: String, thread_id: Option<String>) -> Ending {
+        let (order, fit) = (&self.request.order, ticket.grant.fit);
+        let page_timeout = order.timeout_ms().map(|timeout| timeout as Millis);
+        Ending::Started(Box::new(Started { upstream_id, thread_id, version: order.version(), fit, page_timeout }))
     }
 
     fn succeeded(&self, replied: &Replied) -> bool {
@@ -247,10 +268,7 @@ impl Billed {
             let Some(upstream_id) = id else { return no_answer(status) };
             let edits = Edits { link: self.link(&upstream_id), ..Edits::default() };
             let body = body.map(|body| forward::read(Shape::JobStart, edits, body).1.concat().into());
-            let page_timeout = order.timeout_ms().map(|timeout| timeout as Millis);
-            let thread_id = reading.thread_id.filter(|id| is_id(id));
-            let started = Started { upstream_id, thread_id, version: order.version(), fit, page_timeout };
-            return (Next::Deliver(body), Ending::Started(Box::new(started)));
+            return (Next::Deliver(body), self.started(ticket, upstream_id, reading.thread_id.filter(|id| is_id(id))));
         }
         let cost = reading.credits.or_else(|| order.cost_of_items(&fit, reading.items?, reading.media));
         if let Some(((slot, body), cost)) = self.slot.take().zip(body).zip(cost)

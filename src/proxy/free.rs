@@ -13,7 +13,7 @@ use super::payload::{Outgoing, parse_json};
 use super::serve::{Context, Served};
 use super::{Proxy, tenancy};
 use crate::budget::{self, Book, Job, Refusal, ScopeId, Sighting};
-use crate::clock::{Millis, SECOND};
+use crate::clock::Millis;
 use crate::firecrawl::{Action, Bucket, Edits, Endpoint, Permission, Target, Verdict, judge};
 use crate::ledger::{Poll, Receipt, jobs, scopes};
 use crate::pool::{self, Credential, Fingerprint, Signal};
@@ -36,7 +36,6 @@ pub struct Free {
 }
 
 impl Proxy {
-    /// Forwards a call that is free, or bills one that opens a session on a scrape.
     pub(super) async fn free(
         &self,
         session: &mut Session,
@@ -51,15 +50,6 @@ impl Proxy {
             Action::Poll(endpoint) | Action::Inspect(endpoint) | Action::Cancel(endpoint) => {
                 Some(self.job_of(&known, endpoint, &id).await?)
             }
-            Action::Drive => Some(self.session_of(&known, Endpoint::Browser, &id).await?.ok_or(Refusal::JobNotFound)?),
-            Action::Bill(endpoint) => match self.session_of(&known, endpoint, &id).await? {
-                Some(open) => Some(open),
-                None => {
-                    let (account, _) =
-                        ledger.read(move |db| jobs::origin_of(db, key, &id)).await?.ok_or(Refusal::JobNotFound)?;
-                    return self.bill(session, context, target, endpoint, Some(account)).await;
-                }
-            },
             _ => known.alive().map(|()| None)?,
         };
 
@@ -81,8 +71,19 @@ impl Proxy {
             }
             (None, _) => ledger.read(move |db| jobs::origin_of(db, key, &id)).await?,
         };
-        let (account, credential) = place.ok_or(Refusal::JobNotFound)?;
+        self.pass_on(session, target, &known, place.ok_or(Refusal::JobNotFound)?, job, outgoing).await
+    }
 
+    /// Forwards a call that the key has been shown to have a right to.
+    pub(super) async fn pass_on(
+        &self,
+        session: &mut Session,
+        target: Target,
+        known: &Known,
+        (account, credential): (ScopeId, Fingerprint),
+        job: Option<Job>,
+        outgoing: Outgoing,
+    ) -> Result<Served, Refusal> {
         let skip = url::form_urlencoded::parse(outgoing.query.as_deref().unwrap_or_default().as_bytes())
             .find(|pair| pair.0 == "skip");
         let edits = job.as_ref().map_or_else(Edits::default, |job| Edits {
@@ -91,7 +92,7 @@ impl Proxy {
             ..edits_of(job)
         });
         let is_cancel = matches!(target.route.action, Action::Cancel(_));
-        let (used, bearer) = self.turn_on(account, credential, (!is_cancel).then_some(&known)).await?;
+        let (used, bearer) = self.turn_on(account, credential, (!is_cancel).then_some(known)).await?;
         let free = Free {
             account,
             started_with: credential,
@@ -113,24 +114,6 @@ impl Proxy {
         let owned = self.gateway.ledger.read(move |db| jobs::owned(db, key, &id)).await?;
         let fits = |job: &Job| job.endpoint == endpoint || job.endpoint.has_pages() && endpoint.has_pages();
         owned.into_iter().find(fits).ok_or_else(|| known.lapsed.clone().unwrap_or(Refusal::JobNotFound))
-    }
-
-    /// The caller's open browser session, if it may still drive it.
-    async fn session_of(&self, known: &Known, endpoint: Endpoint, id: &str) -> Result<Option<Job>, Refusal> {
-        known.alive()?;
-        budget::permitted(&known.chain.iter().collect::<Vec<_>>(), endpoint.permission())?;
-        let open = match self.job_of(known, endpoint, id).await {
-            Err(Refusal::JobNotFound) => None,
-            found => Some(found?).filter(Job::is_open),
-        };
-        // A call that crossed the close would open a session that nothing holds credits for.
-        let closing = |job: &Job| job.cancel.is_some() || job.close_at < Some(self.gateway.ledger.now() + 2 * SECOND);
-        match open {
-            Some(job) if closing(&job) => Err(Refusal::Forbidden(
-                "has used up the allowance of this browser session, which is being closed".into(),
-            )),
-            open => Ok(open),
-        }
     }
 
     async fn any_account(&self, known: &Known, permission: Permission) -> Result<(ScopeId, Fingerprint), Refusal> {

@@ -17,6 +17,7 @@ mod peers;
 mod quote;
 mod relay;
 mod serve;
+mod sessions;
 mod tenancy;
 mod watcher;
 

@@ -1,14 +1,18 @@
 //! Firecrawl's team-wide routes, answered for the calling key.
 
+use std::collections::BTreeMap;
+use std::time::Instant;
+
 use serde_json::{Value, json};
 
 use super::Proxy;
 use super::caller::Known;
-use crate::budget::{Job, Refusal, Window};
+use crate::budget::{Day, Job, Refusal, Window};
 use crate::clock::{self, Millis};
 use crate::credits::Credits;
 use crate::firecrawl::{Endpoint, Version, View};
-use crate::ledger::jobs;
+use crate::ledger::{jobs, reports};
+use crate::pool::Plan;
 
 /// Clients need a number, and some keep it in 32 bits, even as tokens.
 const NO_LIMIT: Credits = 100_000_000;
@@ -16,6 +20,8 @@ const TOKENS_PER_CREDIT: Credits = 15;
 /// Shown for a key with no limit of its own. Some clients size their worker pools by it.
 const USUAL_CONCURRENCY: u32 = 50;
 const LISTED_AGENTS: u32 = 100;
+/// As a difference of `yyyymm` numbers.
+const A_YEAR: i64 = 100;
 
 impl Proxy {
     pub(super) async fn own(&self, known: &Known, view: View, version: Version) -> Result<Value, Refusal> {
@@ -42,7 +48,10 @@ impl Proxy {
                 // The ledger keeps a target's host, and no more of a request.
                 let crawl = |job: Job| {
                     let url = format!("https://{}", job.host.unwrap_or_default());
-                    json!({ "id": job.upstream_id, "teamId": own.scope.public_id, "url": url, "created_at": time(job.created_at), "options": {} })
+                    json!({
+                        "id": job.upstream_id, "teamId": own.scope.public_id, "url": url,
+                        "created_at": time(job.created_at), "options": {},
+                    })
                 };
                 json!({ "success": true, "crawls": open(Endpoint::Crawl).await?.map(crawl).collect::<Vec<_>>() })
             }
@@ -57,8 +66,16 @@ impl Proxy {
             }
             View::Agents => {
                 let agent = |job: &Job| {
-                    let status = if job.is_unseen() { "processing" } else { &job.status };
-                    json!({ "id": job.upstream_id, "status": status, "createdAt": time(job.created_at), "threadId": job.thread_id })
+                    let status = match job.status.as_str() {
+                        "completed" => "completed",
+                        _ if job.is_open() => "processing",
+                        _ => "failed",
+                    };
+                    json!({
+                        "id": job.upstream_id, "status": status, "createdAt": time(job.created_at),
+                        "threadId": job.thread_id, "targetHint": job.host.as_deref().unwrap_or_default(),
+                        "origin": "api", "settings": { "hidden": false, "starred": false },
+                    })
                 };
                 let recent =
                     ledger.read(move |db| jobs::recent_of_key(db, key, Endpoint::Agent, LISTED_AGENTS)).await?;
@@ -92,8 +109,8 @@ impl Proxy {
             ]
             .map(|name| name.to_lowercase()),
         };
-        let data: Value =
-            names.into_iter().zip([json!(left * scale), json!(limit * scale), json!(start), json!(end)]).collect();
+        let shown = |credits: Credits| json!(credits.min(NO_LIMIT) * scale);
+        let data: Value = names.into_iter().zip([shown(left), shown(limit), json!(start), json!(end)]).collect();
         // The Go and Java clients read the figures at the top level.
         let mut reply = data.clone();
         (reply["success"], reply["data"]) = (true.into(), data);
@@ -104,10 +121,25 @@ impl Proxy {
         let (ledger, own) = (&self.gateway.ledger, &known.chain[0]);
         let calendar = &ledger.rules().calendar;
         let today = calendar.day(ledger.now());
-        let spent = own.state.balances.tally(Window::Monthly, today).spent;
-        let start = calendar.starts_at(Window::Monthly, today).map(time);
-        let period = json!({ "startDate": start, "endDate": null, "apiKey": own.scope.name, field: spent * scale });
-        Ok(json!({ "success": true, "periods": [period] }))
+        let opened = calendar.day(own.scope.created_at);
+        let (first, this) = (Window::Monthly.period(opened), Window::Monthly.period(today));
+        let mut months = BTreeMap::new();
+        if first < this {
+            // These sheets name every key, so a loop over this route is slowed like one over a poll.
+            let delay = known.caller.pace.lock().delay(Some(Plan::ALL[0]), Instant::now());
+            tokio::time::sleep(delay).await;
+            months = reports::months_of_key(ledger, &known.caller.key, first.max(this - A_YEAR)..=this - 1).await?;
+        }
+        months.insert(this, own.state.balances.tally(Window::Monthly, today).spent as i64);
+        let period = |(month, spent): (i64, i64)| {
+            let day = Day(month * 100 + 1);
+            let end = calendar.resets_at(Window::Monthly, day).filter(|_| month != this);
+            json!({
+                "startDate": calendar.starts_at(Window::Monthly, day).map(time), "endDate": end.map(time),
+                "apiKey": own.scope.name, field: spent.max(0) as Credits * scale,
+            })
+        };
+        Ok(json!({ "success": true, "periods": months.into_iter().map(period).collect::<Vec<_>>() }))
     }
 }
 

@@ -100,6 +100,7 @@ impl Proxy {
             Action::Poll(endpoint) if endpoint.has_pages() && is_websocket(session) => {
                 Box::pin(self.watch(session, context, endpoint, &target.id.unwrap_or_default())).await
             }
+            Action::Bill(_) | Action::Drive => Box::pin(self.interact(session, context, target)).await,
             Action::Health | Action::Ready | Action::Own(_) | Action::Quote | Action::Budget | Action::Mint => {
                 Box::pin(self.answer(session, context, target.route)).await.map(Served::Answer)
             }

@@ -52,6 +52,7 @@ pub async fn continuation(
     endpoint: Endpoint,
     body: &Map<String, Value>,
 ) -> Result<Option<Placement>, Refusal> {
+    refuse_adoption(body)?;
     let (append, thread) = (id_in(body, "appendToId")?, id_in(body, "threadId")?);
     let found = match (append, thread, endpoint) {
         (None, None, _) => return Ok(None),
@@ -66,6 +67,14 @@ pub async fn continuation(
         _ => return Err(Refusal::Invalid("only a batch takes appendToId, and only an agent takes threadId".into())),
     };
     found.map(Some).ok_or(Refusal::JobNotFound)
+}
+
+/// Interact can take over any open browser of the team, and raises its price.
+pub fn refuse_adoption(body: &Map<String, Value>) -> Result<(), Refusal> {
+    if body.contains_key("existingSessionId") {
+        return Err(Refusal::Invalid("leave out existingSessionId: interact opens a browser of its own".into()));
+    }
+    Ok(())
 }
 
 pub fn id_in(body: &Map<String, Value>, field: &str) -> Result<Option<String>, Refusal> {

@@ -48,6 +48,9 @@ struct Page<'a> {
 struct Socket {
     stream: WebSocketStream<Stream>,
     timeout: Duration,
+    /// Python's clients can't read a close reason. JavaScript's, which offer a subprotocol, fetch the whole job after
+    /// one, and so pass every document to their `done` listeners.
+    wants_done_message: bool,
 }
 
 impl Socket {
@@ -84,6 +87,7 @@ impl Proxy {
         if let Some(offered) = session.get_header(SEC_WEBSOCKET_PROTOCOL).and_then(|offered| offered.to_str().ok()) {
             head.set(SEC_WEBSOCKET_PROTOCOL, offered.split(',').next().unwrap_or_default().trim());
         }
+        let wants_done_message = session.get_header(SEC_WEBSOCKET_PROTOCOL).is_none();
         let known = self.known(session).await;
         context.key = known.as_ref().ok().map(|known| known.caller.key.id);
         context.status = StatusCode::SWITCHING_PROTOCOLS;
@@ -103,22 +107,29 @@ impl Proxy {
         let limits =
             WebSocketConfig::default().read_buffer_size(1024).max_message_size(Some(4096)).max_frame_size(Some(4096));
         let stream = WebSocketStream::from_raw_socket(stream, Role::Server, Some(limits)).await;
-        let mut socket =
-            Socket { stream, timeout: Duration::from_millis(self.gateway.settings().proxy.client_timeout_ms) };
+        let patience = Duration::from_millis(self.gateway.settings().proxy.client_timeout_ms);
+        let mut socket = Socket { stream, timeout: patience, wants_done_message };
         let _ = timeout(socket.timeout, socket.stream.flush()).await;
 
         let followed = async { self.follow(&mut socket, &known?, endpoint, id).await }.await;
-        if let Some(refusal) = followed.err().filter(|refusal| *refusal != Refusal::Abandoned) {
-            self.record(context, &refusal);
+        if let Some(refusal) = followed.as_ref().err().filter(|refusal| **refusal != Refusal::Abandoned) {
+            self.record(context, refusal);
             let _ = socket.send(json!({ "type": "error", "error": refusal.text() }).to_string()).await;
         }
-        let goodbye = CloseFrame { code: CloseCode::Normal, reason: "".into() };
+        let goodbye = CloseFrame { code: CloseCode::Normal, reason: followed.unwrap_or_default().into() };
         let _ = timeout(socket.timeout, socket.stream.close(Some(goodbye))).await;
         let _ = socket.pause(EVERY).await;
         Ok(Served::Already)
     }
 
-    async fn follow(&self, socket: &mut Socket, known: &Known, endpoint: Endpoint, id: &str) -> Result<(), Refusal> {
+    /// Gives the reason to close with.
+    async fn follow(
+        &self,
+        socket: &mut Socket,
+        known: &Known,
+        endpoint: Endpoint,
+        id: &str,
+    ) -> Result<&'static str, Refusal> {
         let (mut sent, mut failures, mut caught_up) = (0, 0, false);
         // When the process stops, the socket closes and the clients go on by polling.
         while !self.draining.load(Ordering::Relaxed) {
@@ -154,10 +165,18 @@ impl Proxy {
             match status {
                 _ if !page.data.is_empty() => {}
                 "completed" => {
-                    return socket.send(json!({ "type": "done", "data": summary(status) }).to_string()).await;
+                    if socket.wants_done_message {
+                        socket.send(json!({ "type": "done", "data": summary(status) }).to_string()).await?;
+                    }
+                    return Ok(r#"{"type":"done"}"#);
                 }
-                "failed" | "cancelled" => {
-                    return socket.send(json!({ "type": "error", "error": format!("The job's status is {status}."), "data": summary(status) }).to_string()).await;
+                "cancelled" => {
+                    socket.send(json!({ "type": "catchup", "data": summary(status) }).to_string()).await?;
+                    break;
+                }
+                "failed" => {
+                    socket.send(json!({ "type": "error", "error": "The job failed." }).to_string()).await?;
+                    break;
                 }
                 _ => {
                     drop(fetched);
@@ -165,7 +184,7 @@ impl Proxy {
                 }
             }
         }
-        Ok(())
+        Ok("")
     }
 
     /// One page of a job's status, booked like any other poll; `None` if Firecrawl gave none this time.

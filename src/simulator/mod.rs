@@ -64,6 +64,8 @@ pub struct Options {
     pub team_routes: bool,
     /// Any undeclared `fc-` token is a team of its own, named by that token. With `false` it gets 401.
     pub open_signup: bool,
+    /// With `false`, a browser session runs until it is closed, whatever its `ttl`.
+    pub sessions_expire: bool,
     /// Closes a connection that has been idle this long. Applies to connections accepted from now on.
     pub idle_timeout: Option<Duration>,
 }
@@ -78,6 +80,7 @@ impl Default for Options {
             prefix: String::new(),
             team_routes: true,
             open_signup: true,
+            sessions_expire: true,
             idle_timeout: None,
         }
     }

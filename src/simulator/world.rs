@@ -61,6 +61,8 @@ pub struct World {
     /// Version 7 ids sort by time, so these run from oldest to newest.
     pub jobs: BTreeMap<Uuid, Job>,
     pub sessions: BTreeMap<Uuid, Session>,
+    /// The scrapes that have had a session. None gets a second.
+    pub interacted: Recent<Uuid>,
     pub open_calls: usize,
     pub charges: Recent<Charge>,
     pub total: u64,
@@ -199,7 +201,9 @@ impl World {
         for (id, pages) in rounds.filter(|(_, pages)| *pages > 0).collect::<Vec<_>>() {
             self.advance(id, pages);
         }
-        for (id, session) in self.sessions.extract_if(.., |_, session| session.has_expired()).collect::<Vec<_>>() {
+        for (id, session) in
+            self.sessions.extract_if(.., |_, session| session.has_expired(&self.options)).collect::<Vec<_>>()
+        {
             session.close(id, self);
         }
         let now = Instant::now();
@@ -212,6 +216,6 @@ impl World {
         self.open_calls == 0
             && self.late.is_empty()
             && self.running_jobs().all(|job| job.unaided() == 0)
-            && !self.sessions.values().any(Session::has_expired)
+            && !self.sessions.values().any(|session| session.has_expired(&self.options))
     }
 }

@@ -289,7 +289,8 @@ fn sessions_bill_when_they_close_or_expire() {
     assert_eq!(firecrawl.cost(&path, json!({"prompt": "click"})), (200, 0));
     firecrawl.age_sessions(Duration::from_secs(600));
     firecrawl.wait_idle();
-    assert_eq!(firecrawl.bill().total, 2 + 1 + 70);
+    assert_eq!(firecrawl.bill().total, 2 + 1 + 35, "it lapses after five idle minutes");
+    assert_eq!(firecrawl.cost(&path, json!({"code": "1"})), (410, 0));
 }
 
 #[test]

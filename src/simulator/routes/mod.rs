@@ -201,7 +201,7 @@ pub async fn answer(call: Call) -> Answer {
         Route::AgentThread => status::thread(&call),
         Route::AgentTrace | Route::AgentSnapshot => status::trace(&call),
         Route::Browser => sessions::open(&call),
-        Route::Interact | Route::Execute => sessions::execute(&call),
+        Route::Interact | Route::Execute => sessions::execute(&call).await,
         Route::CloseSession => sessions::close(&call),
         Route::Sessions => Ok(sessions::list(&call)),
         Route::ActiveCrawls => Ok(account::active_crawls(&call)),

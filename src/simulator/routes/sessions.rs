@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Call, parse_id};
+use crate::simulator::Options;
 use crate::simulator::price::count;
 use crate::simulator::reply::{Answer, Refusal, time};
 use crate::simulator::route::Route;
@@ -24,6 +25,9 @@ pub struct Session {
     opened: Instant,
     created: Timestamp,
     lifetime: Duration,
+    /// How long it may sit idle, and its age when it was last used.
+    patience: Duration,
+    used: Duration,
     credits_per_minute: u64,
 }
 
@@ -32,14 +36,18 @@ impl Session {
         self.opened.elapsed() + self.aged
     }
 
-    pub fn has_expired(&self) -> bool {
-        self.age() >= self.lifetime
+    fn end(&self, options: &Options) -> Duration {
+        if options.sessions_expire { self.lifetime.min(self.used + self.patience) } else { Duration::MAX }
+    }
+
+    pub fn has_expired(&self, options: &Options) -> bool {
+        self.age() >= self.end(options)
     }
 
     /// Bills the session, for a minute at least. Gives its milliseconds and its credits.
     pub fn close(self, id: Uuid, world: &mut World) -> (u64, u64) {
-        let lasted =
-            if world.options.worst_case { self.lifetime } else { self.age().min(self.lifetime) }.as_millis() as u64;
+        let lasted = if world.options.worst_case { self.lifetime } else { self.age().min(self.end(&world.options)) }
+            .as_millis() as u64;
         let credits = (lasted.max(60_000) * self.credits_per_minute).div_ceil(60_000);
         world.charge(self.payer.charge(None, credits, Some(id)), self.payer.lag);
         (lasted, credits)
@@ -50,12 +58,14 @@ fn start(call: &Call, world: &mut World, id: Uuid, payer: Payer) -> Result<Times
     if world.sessions.len() >= MOST_SESSIONS {
         return Err(Refusal::new(429, "You have reached the maximum number of concurrent browser sessions."));
     }
-    let ttl = count(&call.body["ttl"]).filter(|_| payer.route == Route::Browser);
-    let lifetime = Duration::from_secs(ttl.unwrap_or(600));
-    let created = Timestamp::now();
-    let session =
-        Session { aged: Duration::ZERO, payer, opened: Instant::now(), created, lifetime, credits_per_minute: 2 };
-    world.sessions.insert(id, session);
+    let seconds = |field, usual| Duration::from_secs(count(&call.body[field]).unwrap_or(usual));
+    let (lifetime, patience, created) = (seconds("ttl", 600), seconds("activityTtl", 300), Timestamp::now());
+    let (aged, used, opened) = (Duration::ZERO, Duration::ZERO, Instant::now());
+    let session = Session { aged, payer, opened, created, lifetime, patience, used, credits_per_minute: 2 };
+    // Of two that raced to open on one scrape, the older can't be reached any more, and runs until it expires.
+    if let Some(older) = world.sessions.insert(id, session) {
+        world.sessions.insert(Uuid::now_v7(), older);
+    }
     Ok(created + lifetime)
 }
 
@@ -73,18 +83,23 @@ pub fn open(call: &Call) -> Answer {
     }))
 }
 
-/// Runs code in a session. On a scrape, the first call opens one, under the scrape's id.
-pub fn execute(call: &Call) -> Answer {
+/// Runs code in a session. On a scrape, the first call opens one under the scrape's id, and loads the page again.
+pub async fn execute(call: &Call) -> Answer {
     let id = parse_id(&call.target.id)?;
-    let scraped = match call.target.route {
-        Route::Interact => Some(call.receipt(&call.target.id)?.ok_or_else(Refusal::not_found)?),
-        _ => None,
-    };
-    let mut world = call.world.lock();
-    if let Some(page) = scraped.filter(|_| !world.sessions.contains_key(&id)) {
-        start(call, &mut world, id, Payer { target: page.source, ..call.payer.clone() })?;
+    if call.target.route == Route::Interact {
+        let page = call.receipt(&call.target.id)?.ok_or_else(Refusal::not_found)?;
+        if !call.world.lock().interacted.iter().any(|&scrape| scrape == id) {
+            tokio::time::sleep(page.delay).await;
+            let mut world = call.world.lock();
+            start(call, &mut world, id, Payer { target: page.source, ..call.payer.clone() })?;
+            world.interacted.push(id, 1024);
+        } else if !call.world.lock().sessions.contains_key(&id) {
+            return Err(Refusal::new(410, "Browser session has been destroyed."));
+        }
     }
+    let mut world = call.world.lock();
     let session = find(call, &mut world, id)?;
+    session.used = session.age();
     if call.body["prompt"].is_string() {
         session.credits_per_minute = 7;
     }

@@ -57,16 +57,16 @@ fn an_account_that_bills_failed_pages_leaves_a_crawl_unbounded() {
 }
 
 #[test]
-fn a_session_is_timed_to_its_allowance_and_outlasts_it() {
+fn a_session_is_timed_to_its_allowance() {
     let session = |path, body, allowance| {
         let order = order(path, body);
         let fit = order.fit(&allowing(allowance)).unwrap();
         (fit.hold, fit.session_ms.unwrap(), forwarded(&order, &fit)["ttl"].as_u64())
     };
-    assert_eq!(session("/v2/browser", json!({}), 11), (11, 300_000, Some(330)));
-    assert_eq!(session("/v2/browser", json!({"ttl": 900}), 11), (11, 300_000, Some(330)));
+    assert_eq!(session("/v2/browser", json!({}), 11), (11, 300_000, Some(300)));
+    assert_eq!(session("/v2/browser", json!({"ttl": 900}), 11), (11, 300_000, Some(300)));
     assert_eq!(session("/v2/browser", json!({"ttl": 90}), 11), (11, 90_000, Some(90)));
-    assert_eq!(session("/v2/browser", json!({}), 400), (400, 3_540_000, Some(3570)));
-    assert_eq!(session("/v2/scrape/id/interact", json!({}), 20), (20, 120_000, None));
-    assert_eq!(session("/v2/scrape/id/interact", json!({}), 1), (7, 60_000, None));
+    assert_eq!(session("/v2/browser", json!({}), 400), (400, 3_600_000, Some(3600)));
+    assert_eq!(session("/v2/scrape/id/interact", json!({}), 20), (20, 120_000, Some(120)));
+    assert_eq!(session("/v2/scrape/id/interact", json!({}), 1), (7, 60_000, Some(60)));
 }
