@@ -22,8 +22,8 @@ pub const FILE_LIMIT: usize = 50 << 20;
 const SMALL: usize = 16 << 10;
 /// How much larger JSON is once parsed and written again.
 const JSON_GROWTH: usize = 4;
-/// The slowest that a large body may arrive, in bytes a second.
-const SLOWEST: usize = 64 << 10;
+/// The slowest that a large body may travel, either way, in bytes a second.
+pub const SLOWEST: usize = 64 << 10;
 
 /// The memory that large bodies may take together, counted in KiB.
 pub struct Buffers {
@@ -65,7 +65,11 @@ impl Buffers {
         while let Some(chunk) = body.next().await? {
             whole.extend_from_slice(&chunk);
         }
-        let Some(encoding) = body.session.get_header(CONTENT_ENCODING).filter(|&name| name != "identity").cloned()
+        let Some(encoding) = body
+            .session
+            .get_header(CONTENT_ENCODING)
+            .filter(|name| !name.as_bytes().eq_ignore_ascii_case(b"identity"))
+            .cloned()
         else {
             return Ok((whole.freeze(), body.share));
         };

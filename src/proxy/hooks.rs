@@ -22,6 +22,8 @@ use crate::telemetry::metrics::METRICS;
 
 /// How long a reply waits for its settlement to be durable. The hold already is, and the ledger keeps trying.
 pub const RECEIPT_PATIENCE: Duration = Duration::from_secs(10);
+/// How many times `proxy.client_timeout_ms` a connection may be idle. Clients and load balancers should close first.
+const IDLE_TIMEOUTS: u64 = 25;
 
 /// Leaves Pingora's loop, or goes round it again; [`Forward::next`] has the reason.
 fn interrupt(retry: bool) -> Box<Error> {
@@ -48,9 +50,15 @@ impl ProxyHttp for Proxy {
 
     /// Checks the key, prices the body and takes the hold, or answers.
     async fn request_filter(&self, session: &mut Session, context: &mut Context) -> Result<bool> {
-        let client_timeout = Some(Duration::from_millis(self.gateway.settings().proxy.client_timeout_ms));
+        let client_timeout_ms = self.gateway.settings().proxy.client_timeout_ms;
+        let client_timeout = Some(Duration::from_millis(client_timeout_ms));
         session.set_read_timeout(client_timeout);
         session.set_write_timeout(client_timeout);
+        session.set_pipelining_enabled(true);
+        // Pingora would keep an idle connection for ever, and those of clients that died would use up every place.
+        if session.get_keepalive().is_some() {
+            session.set_keepalive(Some((IDLE_TIMEOUTS * client_timeout_ms).div_ceil(1000)));
+        }
         let answer = match self.serve(session, context).await {
             Ok(Served::Forward(forward)) => {
                 context.forward = Some(forward);
