@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
@@ -161,7 +162,7 @@ impl Billed {
         };
         admission.inspect_err(|refusal| {
             if matches!(refusal, Refusal::InvalidKey(_)) {
-                proxy.callers.forget(&self.caller);
+                self.caller.lapsed.store(true, Ordering::Relaxed);
             }
         })
     }
@@ -169,6 +170,8 @@ impl Billed {
     fn attempt(&mut self, proxy: &Proxy, ticket: Ticket) -> Result<Attempt, Refusal> {
         let grant = &ticket.grant;
         *self.caller.cache_partition.lock() = grant.cache_partition;
+        // The key may have left the group, or the cache, since its last call.
+        self.slot.take_if(|slot| Some(slot.partition) != grant.cache_partition);
         let bearer = proxy.bearer(grant.account.account().and_then(|account| account.credential(grant.credential)))?;
         let outgoing = self.payload.write(self.request.order.body(&grant.fit));
         self.attempts += 1;

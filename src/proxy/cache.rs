@@ -30,7 +30,7 @@ const NEVER: [&str; 9] = [
     "changeTrackingOptions",
 ];
 /// These don't change the page.
-const IGNORED: [&str; 3] = ["origin", "integration", "timeout"];
+const IGNORED: [&str; 4] = ["origin", "integration", "timeout", "maxAge"];
 
 type Digest = [u8; 32];
 
@@ -56,6 +56,7 @@ pub enum Lookup {
 
 /// The right to keep a reply. Identical scrapes wait until the first one's slot is dropped.
 pub struct Slot {
+    pub partition: ScopeId,
     digest: Digest,
     room: usize,
     leads: Option<Lead>,
@@ -111,7 +112,7 @@ impl Cache {
         page.sort_keys();
         let digest = crate::seal::digest(&format!("{partition} {} {}", version.name(), Value::Object(page)));
         let fresh = || self.replies.get(&digest).filter(|kept| clock::now() - kept.fetched_at <= max_age);
-        let slot = |leads| Some(Slot { digest, room: self.settings.max_entry_bytes as usize, leads });
+        let slot = |leads| Some(Slot { partition, digest, room: self.settings.max_entry_bytes as usize, leads });
 
         let mut leader = {
             let mut in_flight = self.in_flight.lock();

@@ -1,6 +1,7 @@
 //! Who is calling.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use foldhash::HashMap;
 use http::header::{AUTHORIZATION, ORIGIN, SEC_WEBSOCKET_PROTOCOL};
@@ -24,6 +25,8 @@ pub struct Caller {
     pub public_id: String,
     /// `None` for a keyless caller.
     pub token: Option<TokenHash>,
+    /// It was last found dead, so it is looked up again before a body is read.
+    pub lapsed: AtomicBool,
     /// As the ledger last said.
     pub cache_partition: Mutex<Option<ScopeId>>,
     /// Scrapes that timed out but go on upstream, by a digest of the request, with the account that has them.
@@ -50,17 +53,12 @@ impl Known {
     }
 }
 
-impl Callers {
-    pub fn forget(&self, caller: &Caller) {
-        self.0.write().remove(&caller.token);
-    }
-}
-
 impl Proxy {
     /// For billed calls: no read of the ledger, if the key was alive when last seen.
     pub(super) async fn remembered(&self, session: &Session) -> Result<Arc<Caller>, Refusal> {
         let token = self.token(session)?;
-        if let Some(caller) = self.callers.0.read().get(&token) {
+        if let Some(caller) = self.callers.0.read().get(&token).filter(|caller| !caller.lapsed.load(Ordering::Relaxed))
+        {
             return Ok(caller.clone());
         }
         let known = self.look_up(token).await?;
@@ -97,12 +95,14 @@ impl Proxy {
                 key: KeyRef::of(&own.scope),
                 public_id: own.scope.public_id.clone(),
                 token,
+                lapsed: AtomicBool::default(),
                 cache_partition: Mutex::new(ledger::cache_partition(&books)),
                 resumable: Mutex::default(),
                 pace: Mutex::default(),
                 buffers: OnceCell::new(),
             })
         });
+        caller.lapsed.store(lapsed.is_some(), Ordering::Relaxed);
         callers.insert(token, caller.clone());
         Ok(Known { caller, chain, lapsed })
     }
