@@ -208,7 +208,16 @@ impl Books {
             return answer(Admitted::Reuse { remaining });
         }
         let quote = request.purpose == Purpose::Quote;
+        let surcharged =
+            || accounts.iter().filter_map(|book| book.scope.account()).any(|it| it.surcharges != Default::default());
         match budget::decide(&ask) {
+            // Another account may lack the surcharges that stand in the way.
+            Decision::Refuse(Refusal::Unbounded { .. } | Refusal::BudgetExceeded(_))
+            | Decision::Wait(Refusal::BudgetHeld(_), None)
+                if !attempt.exhaustive && surcharged() =>
+            {
+                Ok(Verdict::Widen)
+            }
             Decision::Go(Choice { shrunk: true, .. })
             | Decision::Wait(Refusal::PoolBusy { .. }, _)
             | Decision::Refuse(Refusal::NoAccount(_))

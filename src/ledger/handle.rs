@@ -20,6 +20,8 @@ use crate::clock::{self, Millis};
 use crate::config::{self, Settings};
 
 const READERS: usize = 8;
+/// How long a read waits for its turn, so that a database that hangs gives errors rather than a pile of callers.
+const READ_PATIENCE: Duration = Duration::from_secs(30);
 
 pub type Admission = std::result::Result<Admitted<Ticket>, Refusal>;
 
@@ -159,7 +161,8 @@ impl Ledger {
         &self,
         work: impl FnOnce(&mut dyn Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let _turn = self.0.reading.acquire().await.map_err(|_| closed())?;
+        let turn = tokio::time::timeout(READ_PATIENCE, self.0.reading.acquire()).await;
+        let _turn = turn.map_err(|_| Error::Database("every reader stayed busy".into()))?.map_err(|_| closed())?;
         let ledger = self.clone();
         let read = tokio::task::spawn_blocking(move || ledger.read_blocking(work));
         read.await.map_err(|error| Error::Database(error.to_string()))?
