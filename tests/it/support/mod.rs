@@ -17,6 +17,7 @@ pub mod desk;
 mod http;
 mod process;
 mod rig;
+pub mod scene;
 mod server;
 mod store;
 mod tap;
