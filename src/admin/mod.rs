@@ -24,6 +24,7 @@ use pingora_core::apps::ServerApp;
 use pingora_core::protocols::Stream;
 use pingora_core::server::ShutdownWatch;
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 pub use sign_in::first_sign_in_path;
 
@@ -32,6 +33,10 @@ use crate::gateway::Gateway;
 /// Further connections are closed at once, so that this listener can't use up the proxy's descriptors.
 const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 64 << 10;
+/// When the process stops: how long a connection may stay for one more request, whose reply says to close it.
+const PARTING: Duration = Duration::from_secs(1);
+/// And how long that reply may take.
+const LAST_REPLY: Duration = Duration::from_secs(10);
 
 /// What handlers take as their state.
 type Shared = axum::extract::State<Arc<Gateway>>;
@@ -44,6 +49,7 @@ pub struct Admin {
 
 impl Admin {
     pub async fn new(gateway: Arc<Gateway>) -> anyhow::Result<Self> {
+        metrics::start_at_zero();
         let router = routes::router(guard::Guard::new(gateway.clone()).await?, gateway.clone());
         Ok(Self { gateway, router, connections: Semaphore::new(MAX_CONNECTIONS) })
     }
@@ -62,9 +68,17 @@ impl ServerApp for Admin {
         let _place = self.connections.try_acquire().ok()?;
         let peer = guard::Peer(stream.get_socket_digest()?.peer_addr()?.as_inet()?.ip().to_canonical());
         let router = TowerToHyperService::new(self.router.clone());
+        let stopping = shutdown.clone();
         let service = service_fn(move |mut request: http::Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(peer);
-            router.call(request)
+            let (reply, stopping) = (router.call(request), stopping.clone());
+            async move {
+                let Ok(mut reply) = reply.await;
+                if *stopping.borrow() {
+                    reply.headers_mut().insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
+                }
+                Ok::<_, std::convert::Infallible>(reply)
+            }
         });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
@@ -76,10 +90,18 @@ impl ServerApp for Admin {
             _ = connection.as_mut() => return None,
             _ = shutdown.wait_for(|&stopping| stopping) => {}
         }
-        connection.as_mut().graceful_shutdown();
-        // A broken connection is the client's affair.
-        let _ = connection.await;
+        if timeout(PARTING, connection.as_mut()).await.is_err() {
+            connection.as_mut().graceful_shutdown();
+            // A broken connection is the client's affair.
+            let _ = timeout(LAST_REPLY, connection).await;
+        }
         None
+    }
+
+    async fn cleanup(&self) {
+        while self.connections.available_permits() < MAX_CONNECTIONS {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
     }
 }
 

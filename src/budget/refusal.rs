@@ -71,8 +71,32 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// Every code, so that each has a metric before it first occurs.
+    pub const CODES: &[&str] = &[
+        "invalid_request",
+        "invalid_key",
+        "budget_exceeded",
+        "endpoint_not_allowed",
+        "unknown_endpoint",
+        "key_frozen",
+        "job_not_found",
+        "idempotency_conflict",
+        "body_too_large",
+        "concurrency_exceeded",
+        "rate_limited",
+        "budget_held",
+        "pool_busy",
+        "overloaded",
+        "client_closed",
+        "upstream_unreachable",
+        "unbounded_cost",
+        "no_account",
+        "ledger_unavailable",
+        "upstream_no_answer",
+    ];
+
     pub fn status_and_code(&self) -> (u16, &'static str) {
-        match self {
+        let (status, code) = match self {
             Self::Invalid(_) => (400, "invalid_request"),
             Self::InvalidKey(_) => (401, "invalid_key"),
             Self::BudgetExceeded(_) => (402, "budget_exceeded"),
@@ -94,7 +118,9 @@ impl Refusal {
             Self::NoAccount(_) => (503, "no_account"),
             Self::LedgerUnavailable => (503, "ledger_unavailable"),
             Self::NoAnswer { .. } => (504, "upstream_no_answer"),
-        }
+        };
+        debug_assert!(Self::CODES.contains(&code), "add {code} to CODES");
+        (status, code)
     }
 
     /// Whole seconds, for every refusal that would pass later.

@@ -35,7 +35,7 @@ pub fn run(args: &Args, source: Source) -> Result<()> {
     if let Some(link) = &server.first_sign_in {
         let _ = say(format_args!("Set the dashboard's password at {link}"));
     }
-    server.wait();
+    server.wait_or_upgrade();
     server.stop();
     Ok(())
 }

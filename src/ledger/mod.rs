@@ -1,10 +1,12 @@
 //! Transactions, and the only SQL. The database is the one truth, so processes need no other coordination.
 
 mod admit;
+pub mod alerts;
 mod batch;
 mod books;
 pub mod db;
 mod entry;
+pub mod gauges;
 mod handle;
 pub mod jobs;
 pub mod manage;

@@ -1,12 +1,15 @@
 //! The running process: its listeners, its workers, and its signals.
 
 mod listeners;
+mod manager;
+mod private;
+mod upgrade;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use pingora_core::server::Fds;
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -20,6 +23,7 @@ use crate::ledger::{Ledger, Mode, scopes};
 use crate::proxy::Door;
 use crate::seal::Keyring;
 use listeners::Sockets;
+use upgrade::Predecessor;
 
 pub struct Server {
     source: Source,
@@ -36,12 +40,15 @@ pub struct Server {
     listeners: [JoinHandle<()>; 2],
     workers: JoinSet<()>,
     signals: Signals,
+    sockets: Sockets,
+    predecessor: Option<Predecessor>,
 }
 
 struct Signals {
     terminate: tokio::signal::unix::Signal,
     interrupt: tokio::signal::unix::Signal,
     hangup: tokio::signal::unix::Signal,
+    upgrade: tokio::signal::unix::Signal,
 }
 
 impl Server {
@@ -58,16 +65,20 @@ impl Server {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
             hangup: signal(SignalKind::hangup())?,
+            upgrade: signal(SignalKind::user_defined2())?,
         };
         listeners::raise_descriptor_limit();
-        let sockets = Sockets::bind(&settings)?;
+        let mut inherited = Fds::new();
+        let predecessor = Predecessor::receive(&mut inherited)?;
+        let sockets = Sockets::open(&settings, inherited)?;
 
         let ledger =
             Ledger::open(&settings, Mode::Serve).with_context(|| format!("could not open {}", settings.database))?;
         if ledger.is_new() {
-            eprintln!("Created a new ledger at {}", settings.database);
+            tracing::info!("Created a new ledger at {}", settings.database);
         }
         let keyring = Keyring::open_or_create(config.encryption_key_file())?;
+        private::tighten(&config);
         let gateway = Arc::new(Gateway::new(config, ledger, keyring)?);
         let admin = background.block_on(async {
             adopt(&gateway, &gateway.config).await?;
@@ -81,14 +92,13 @@ impl Server {
         let (stopping, stop) = watch::channel(false);
         let door = traffic.block_on(async { Door::new(gateway.clone(), threads) });
         let listeners = [
-            traffic.spawn(sockets.serve(sockets.proxy, settings.proxy.tls.as_ref(), door, stop.clone())?),
-            background.spawn(sockets.serve(sockets.admin, settings.admin.tls.as_ref(), admin, stop)?),
+            traffic.spawn(sockets.serve(&sockets.proxy, door, stop.clone())?),
+            background.spawn(sockets.serve(&sockets.admin, admin, stop)?),
         ];
-        let url = |address: SocketAddr, tls: bool| format!("{}://{address}", if tls { "https" } else { "http" });
-        let admin_url = url(sockets.admin, settings.admin.tls.is_some());
+        let admin_url = sockets.admin.url();
         drop(_within);
         Ok(Self {
-            proxy_url: url(sockets.proxy, settings.proxy.tls.is_some()),
+            proxy_url: sockets.proxy.url(),
             first_sign_in: first_sign_in.map(|path| format!("{admin_url}{path}")),
             admin_url,
             source,
@@ -99,24 +109,55 @@ impl Server {
             listeners,
             workers,
             signals,
+            sockets,
+            predecessor,
         })
     }
 
     /// Serves, reloading on SIGHUP, until SIGTERM or SIGINT.
     pub fn wait(&mut self) {
-        let Self { background, signals, source, gateway, .. } = self;
-        background.block_on(async {
+        self.obey_signals(false);
+    }
+
+    /// As [`Self::wait`], or until a process that SIGUSR2 started has taken over.
+    pub fn wait_or_upgrade(&mut self) {
+        self.obey_signals(true);
+    }
+
+    fn obey_signals(&mut self, upgrades: bool) {
+        self.predecessor.take().into_iter().for_each(Predecessor::relieve);
+        manager::ready(None);
+        let Self { traffic, background, signals, source, gateway, sockets, .. } = self;
+        let Signals { terminate, interrupt, hangup, upgrade } = signals;
+        let until_replaced = async {
             loop {
-                tokio::select! {
-                    _ = signals.terminate.recv() => break,
-                    _ = signals.interrupt.recv() => break,
-                    _ = signals.hangup.recv() => match reload(gateway, source).await {
-                        Ok(()) => tracing::info!("reloaded the accounts and prices"),
-                        Err(error) => tracing::error!("the reload failed, and the running settings stay: {error:#}"),
+                let trouble = tokio::select! {
+                    _ = hangup.recv() => {
+                        manager::reloading();
+                        let outcome = reload(gateway, source).await;
+                        outcome.err().map(|error| format!("the reload failed, and the running settings stay: {error:#}"))
+                    }
+                    _ = upgrade.recv(), if upgrades => match upgrade::start_successor(sockets.bequest()).await {
+                        Ok(successor) => break successor,
+                        Err(error) => Some(format!("the upgrade failed, and this process goes on serving: {error:#}")),
                     },
-                }
+                };
+                trouble.iter().for_each(|trouble| tracing::error!("{trouble}"));
+                manager::ready(trouble.as_deref());
+            }
+        };
+        let successor = background.block_on(async {
+            tokio::select! {
+                _ = terminate.recv() => None,
+                _ = interrupt.recv() => None,
+                () = manager::feed_watchdog(traffic.handle()) => None,
+                successor = until_replaced => Some(successor),
             }
         });
+        let Some(successor) = successor else { return manager::stopping() };
+        sockets.mark_handed_over();
+        manager::hand_over(successor.pid);
+        tracing::info!(pid = successor.pid, "a new process has taken over");
     }
 
     /// Answers and settles the calls in flight, then closes the ledger. Another SIGINT cuts the wait short.
@@ -156,5 +197,6 @@ async fn reload(gateway: &Gateway, source: &Source) -> anyhow::Result<()> {
     for setting in gateway.config.needs_restart(&config) {
         tracing::warn!("{setting} has changed, which needs a restart");
     }
+    tracing::info!("reloaded the accounts and prices");
     Ok(())
 }

@@ -86,10 +86,14 @@ struct Dependencies;
 
 impl log::Log for Dependencies {
     fn enabled(&self, metadata: &log::Metadata) -> bool {
-        metadata.level() <= log::Level::Warn
+        // Pingora calls each second's wait for a handover an error. A real failure is returned, and logged by us.
+        metadata.level() <= log::Level::Warn && !metadata.target().ends_with("::transfer_fd")
     }
 
     fn log(&self, record: &log::Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
         let (source, message) = (record.target(), record.args().to_string());
         match record.level() {
             log::Level::Error => tracing::error!(target: "dependency", source, "{}", before_traffic(&message)),

@@ -1,5 +1,6 @@
 //! Background work. Each piece is claimed through the ledger, so one process does it however many run.
 
+mod alerts;
 pub mod reconciler;
 pub mod refresh;
 mod upkeep;
@@ -26,6 +27,9 @@ pub fn start(gateway: &Arc<Gateway>) -> anyhow::Result<JoinSet<()>> {
     workers.spawn(each(gateway.clone(), Task::Halt, 1, async |gateway, key| {
         Ok(gateway.ledger.write(move |books| books.halt(key)).await?)
     }));
+    let courier = Arc::new(alerts::Courier::new(&gateway.config)?);
+    workers
+        .spawn(each(gateway.clone(), Task::Alert, 32, move |gateway, alert| courier.clone().deliver(gateway, alert)));
     Ok(workers)
 }
 

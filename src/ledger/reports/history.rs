@@ -41,7 +41,8 @@ pub(super) fn alerts_since(db: &mut dyn Db, since: Millis, limit: u32, offset: u
     let sql = "SELECT at, document, delivery FROM alerts WHERE at >= $1 ORDER BY at DESC, id DESC LIMIT $2 OFFSET $3";
     db.all(sql, &[since.into(), limit.into(), offset.into()], |row| {
         let Alert { kind, subject_kind, subject_id, subject_name, text, .. } = row.json(1)?;
-        let (at, delivery) = (clock::timestamp(row.get(0)?), row.optional(2)?);
+        let (at, delivery) =
+            (clock::timestamp(row.get(0)?), crate::ledger::alerts::Delivery::read(row, 2)?.map(|it| it.to_string()));
         Ok(AlertView { at, kind, subject_kind, subject_id, subject_name, text, delivery })
     })
 }
