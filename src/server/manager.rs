@@ -1,5 +1,7 @@
 //! What a service manager is told, by systemd's notify protocol. With none listening, these do nothing.
 
+use std::time::Duration;
+
 use sd_notify::NotifyState;
 use tokio::runtime::Handle;
 
@@ -30,13 +32,40 @@ pub fn hand_over(pid: u32) {
     notify(&[NotifyState::MainPid(pid)]);
 }
 
-/// Feeds the watchdog for as long as `runtime` runs its tasks and timers. Never returns.
+/// Feeds the watchdog for as long as `runtime` responds. Never returns.
 pub async fn feed_watchdog(runtime: &Handle) {
     if let Some(limit) = sd_notify::watchdog_enabled() {
-        notify(&[NotifyState::Watchdog]);
-        while runtime.spawn(async move { tokio::time::sleep(limit / 3).await }).await.is_ok() {
-            notify(&[NotifyState::Watchdog]);
-        }
+        pulse(runtime, limit / 3, || notify(&[NotifyState::Watchdog])).await;
     }
     std::future::pending().await
+}
+
+/// The pause is spent on `runtime`, so each beat proves that its tasks and timers run.
+async fn pulse(runtime: &Handle, pause: Duration, beat: impl Fn()) {
+    beat();
+    while runtime.spawn(async move { tokio::time::sleep(pause).await }).await.is_ok() {
+        beat();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+    use crate::server::runtime;
+
+    #[test]
+    fn the_pulse_stops_while_the_proxy_is_wedged() {
+        let (proxy, background) = (runtime("proxy", 1).unwrap(), runtime("background", 1).unwrap());
+        let ((release, wedge), (beat, beats)) = (mpsc::channel::<()>(), mpsc::channel());
+        proxy.spawn(async move { wedge.recv() });
+        let watched = proxy.handle().clone();
+        background.spawn(async move { pulse(&watched, Duration::from_millis(1), || _ = beat.send(())).await });
+
+        beats.recv().unwrap();
+        assert!(beats.recv_timeout(Duration::from_millis(200)).is_err());
+        drop(release);
+        beats.recv_timeout(Duration::from_secs(60)).unwrap();
+    }
 }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod cache;
+mod alerts;
 mod cli;
 mod faults;
 mod fleet;
@@ -10,7 +11,9 @@ mod input;
 mod jobs;
 mod keys;
 mod ledger;
+mod lifecycle;
 mod manage;
+mod metrics;
 mod model;
 mod pool;
 mod pricing;

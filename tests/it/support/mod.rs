@@ -16,6 +16,7 @@ mod cluster;
 pub mod desk;
 mod http;
 mod process;
+mod receiver;
 mod rig;
 pub mod scene;
 mod server;
@@ -28,6 +29,7 @@ use std::time::{Duration, Instant};
 pub use cluster::Cluster;
 pub use http::{Api, Reply, http_client, raw};
 pub use process::{Output, Process};
+pub use receiver::Receiver;
 pub use rig::{ACCOUNT, ADMIN_TOKEN, Key, Rig, UPSTREAM_KEY, Usage};
 pub use rustix::process::Signal;
 pub use server::Server;
@@ -69,6 +71,11 @@ pub fn in_parallel<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> V
         let threads: Vec<_> = (0..count).map(spawn).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
+}
+
+/// A file of the repository.
+pub fn shipped(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 /// For a server that must come back on the same port. It is below the range that the kernel hands out by itself.
