@@ -32,6 +32,7 @@ CREATE TABLE tokens (
     hash TEXT PRIMARY KEY,
     key_id INTEGER NOT NULL
 ) WITHOUT ROWID;
+CREATE INDEX tokens_by_key ON tokens (key_id);
 
 -- Open holds only. One is deleted in the transaction that writes its entry.
 CREATE TABLE holds (

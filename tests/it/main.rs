@@ -18,5 +18,6 @@ mod model;
 mod pool;
 mod pricing;
 mod proxy;
+mod reports;
 mod simulator;
 mod support;

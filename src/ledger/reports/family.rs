@@ -1,8 +1,5 @@
 //! Which keys descend from which. That is fixed for a key's life, so it is safe to remember.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
-
 use foldhash::HashMap;
 
 use crate::budget::{KeyRef, Scope, ScopeId};
@@ -45,26 +42,18 @@ impl Lineages {
     }
 }
 
-/// A key and all its descendants.
-pub struct Family(BTreeSet<ScopeId>);
-
-pub fn of(db: &mut dyn Db, key: ScopeId) -> Result<Family> {
-    let (mut members, mut generation) = (BTreeSet::new(), vec![key]);
-    while !generation.is_empty() {
-        members.extend(&generation);
-        let sql = "SELECT id FROM scopes WHERE parent_id = ANY($1)";
-        generation = db.all(sql, &[Value::Ints(&generation)], |row| row.get(0))?;
+/// The condition that an entry is of the key in parameter `$number`, or of one of its descendants. A family can have
+/// a million members, so each entry is asked about its own ancestors, the cheapest question first.
+pub fn condition(db: &mut dyn Db, key: ScopeId, number: usize) -> Result<String> {
+    let key_is = format!("key_id = ${number}");
+    if db.first("SELECT id FROM scopes WHERE parent_id = $1 LIMIT 1", &[key.into()], |_| Ok(()))?.is_none() {
+        return Ok(key_is);
     }
-    Ok(Family(members))
-}
-
-impl Family {
-    pub fn contains(&self, key: ScopeId) -> bool {
-        self.0.contains(&key)
-    }
-
-    /// For a query to narrow its rows by. A list of thousands would cost more than it saves.
-    pub fn range(&self) -> RangeInclusive<ScopeId> {
-        self.0.first().copied().unwrap_or(0)..=self.0.last().copied().unwrap_or(0)
-    }
+    Ok(format!(
+        "({key_is} OR key_id > ${number}
+          AND (SELECT root_id FROM scopes WHERE id = key_id) = (SELECT COALESCE(root_id, id) FROM scopes WHERE id = ${number})
+          AND ${number} IN (WITH RECURSIVE line (id) AS (
+              SELECT key_id UNION ALL SELECT parent_id FROM scopes JOIN line ON scopes.id = line.id
+          ) SELECT id FROM line))"
+    ))
 }

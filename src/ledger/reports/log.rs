@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 use serde::{Deserialize, Serialize};
 
-use super::family::{self, Family};
+use super::family;
 use super::request::{self, RequestView};
 use super::rollups::{self, BLOCK, Block, GATEWAY, Term};
 use super::{Status, page_size, snapshot, storable, table};
@@ -126,7 +126,6 @@ struct Filter<'a> {
     sql: String,
     params: Vec<Value<'a>>,
     terms: Vec<Term>,
-    family: Option<Family>,
     from: Millis,
     to: Millis,
 }
@@ -138,16 +137,14 @@ impl<'a> Filter<'a> {
         if to < from {
             return Err(invalid("to", "is before from"));
         }
-        let mut filter = Self { sql: String::new(), params: Vec::new(), terms: Vec::new(), family: None, from, to };
+        let mut filter = Self { sql: String::new(), params: Vec::new(), terms: Vec::new(), from, to };
         filter.require("at >=", from.into());
         filter.require("at <=", to.into());
         if let Some(name) = &query.key {
             let key = keys::find(db, name)?.scope.id;
-            let family = family::of(db, key)?;
-            filter.require("key_id >=", (*family.range().start()).into());
-            filter.require("key_id <=", (*family.range().end()).into());
+            filter.params.push(key.into());
+            filter.sql += &format!(" AND {}", family::condition(db, key, filter.params.len() + 2)?);
             filter.terms.push(Term::scope(key));
-            filter.family = Some(family);
         }
         if let Some(name) = &query.account {
             // One that has been removed still has its entries.
@@ -251,8 +248,7 @@ impl Search {
         let params = [&[bottom.into(), self.top.into()], &filter.params[..]].concat();
         self.top = bottom - 1;
         db.each(&sql, &params, &mut |row| {
-            let key = row.optional(4)?.unwrap_or(0);
-            if self.found.len() == self.limit || filter.family.as_ref().is_some_and(|family| !family.contains(key)) {
+            if self.found.len() == self.limit {
                 return Ok(());
             }
             if self.skip > 0 {

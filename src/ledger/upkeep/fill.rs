@@ -81,8 +81,9 @@ struct Story {
 
 impl Story {
     fn begin(books: &mut Books, cast: &Cast, entries: u64, days: u32) -> Result<Self> {
-        // A process that was never seen alive, so that these holds' ids are no other's.
-        let process = books.db.scalar("INSERT INTO processes (seen_at) VALUES (0) RETURNING id", &[])?;
+        // It takes a process's number, so that these holds' ids are no other's.
+        let process: i64 = books.db.scalar("INSERT INTO processes (seen_at) VALUES (0) RETURNING id", &[])?;
+        books.db.execute("DELETE FROM processes WHERE id = $1", &[process.into()])?;
         let span = Millis::from(days) * DAY;
         let mut story =
             Self { keys: Vec::new(), accounts: Vec::new(), process, entries, start: books.now - span, span };

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use crate::ledger::db::{Db, Table, Value};
 use crate::ledger::reports::family::Lineages;
-use crate::ledger::reports::rollups::{self, BLOCK, Block, Draft, Kept, Place, Posting, SHARES};
+use crate::ledger::reports::rollups::{self, BLOCK, Block, Draft, GATEWAY, Kept, Place, Posting, SHARES};
 use crate::ledger::{Books, Error, Ledger, Result};
 
 /// The most entries that one step reads.
@@ -118,7 +118,7 @@ impl Work {
         let until = horizon.min(self.position + STEP);
         while self.position < until {
             let ids = self.position + 1..=until;
-            self.position = rollups::read_chunk(db, ids, None, &mut self.lineages, |entry, lineage| {
+            self.position = rollups::read_chunk(db, ids, GATEWAY, &mut self.lineages, |entry, lineage| {
                 let posting = Posting::new(entry, lineage, kept);
                 for (owner, through) in posting.owners() {
                     let share = rollups::share_of(owner);

@@ -154,18 +154,15 @@ impl Pass<'_> {
         loop {
             // Newest first, so that a key comes after its own children.
             let select = move |db: &mut dyn Db| {
-                let sql = "SELECT id, document FROM scopes WHERE parent_id IS NOT NULL AND id < $1
+                let sql = "SELECT id, document FROM scopes WHERE parent_id IS NOT NULL AND id < $1 AND ends_at < $3
                            ORDER BY id DESC LIMIT $2";
-                let params = [before.into(), (STEP / 5).into()];
-                db.all(sql, &params, |row| Ok(Scope { id: row.get(0)?, ..row.json(1)? }))
+                let params = [before.into(), (STEP / 5).into(), cutoff.into()];
+                db.all(sql, &params, |row| Ok(KeyRef { id: row.get(0)?, ..KeyRef::of(&row.json(1)?) }))
             };
-            let mut children = self.ledger.read(select).await?;
+            let children = self.ledger.read(select).await?;
             let Some(last) = children.last() else { return Ok(()) };
             before = last.id;
-            children.retain(|child| ended_before(child, cutoff));
-            if !children.is_empty() {
-                self.step(move |books| remove_children(books, &children, cutoff)).await?;
-            }
+            self.step(move |books| remove_children(books, &children, cutoff)).await?;
         }
     }
 
@@ -235,22 +232,18 @@ fn carried(db: &mut dyn Db, scopes: &[ScopeId]) -> Result<HashMap<ScopeId, Balan
     Ok(db.all(sql, &[Value::Ints(scopes)], |row| Ok((row.get(0)?, row.json(1)?)))?.into_iter().collect())
 }
 
-fn ended_before(key: &Scope, cutoff: Millis) -> bool {
-    key.retired_at.into_iter().chain(key.key().and_then(|key| key.expires_at)).any(|at| at < cutoff)
-}
-
-fn remove_children(books: &mut Books, children: &[Scope], cutoff: Millis) -> Result<()> {
-    let lineages: Vec<_> = children.iter().map(KeyRef::of).collect();
-    books.scopes.load(&mut *books.db, lineages.iter().flat_map(KeyRef::lineage))?;
+fn remove_children(books: &mut Books, children: &[KeyRef], cutoff: Millis) -> Result<()> {
+    books.scopes.load(&mut *books.db, children.iter().flat_map(KeyRef::lineage))?;
     let carried = carried(&mut *books.db, &children.iter().map(|child| child.id).collect::<Vec<_>>())?;
     let mut removed = Vec::new();
     for Book { scope, state } in children.iter().filter_map(|child| books.scopes.peek(child.id)) {
         // While an entry of its own is left, its row is what leads that charge to its ancestors.
         let all_carried = state.balances == carried.get(&scope.id).copied().unwrap_or_default();
-        let sql = "DELETE FROM scopes WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM scopes WHERE parent_id = $1)
+        let sql = "DELETE FROM scopes WHERE id = $1 AND ends_at < $2
+                   AND NOT EXISTS (SELECT 1 FROM scopes WHERE parent_id = $1)
                    AND NOT EXISTS (SELECT 1 FROM jobs WHERE key_id = $1)";
         let idle = state.calls + state.jobs == 0;
-        if all_carried && idle && ended_before(scope, cutoff) && books.db.execute(sql, &[scope.id.into()])? > 0 {
+        if all_carried && idle && books.db.execute(sql, &[scope.id.into(), cutoff.into()])? > 0 {
             removed.push(scope.id);
         }
     }

@@ -87,17 +87,20 @@ pub fn cursors(db: &mut dyn Db) -> Result<Vec<i64>> {
 }
 
 /// Visits up to a chunk of the entries with these ids, each with its key's lineage, and gives the last id that it
-/// has dealt with. `keys` narrows them to a range of key ids.
+/// has dealt with. Only those that count for `owner` are read.
 pub fn read_chunk(
     db: &mut dyn Db,
     ids: RangeInclusive<i64>,
-    keys: Option<&RangeInclusive<ScopeId>>,
+    owner: ScopeId,
     lineages: &mut Lineages,
     mut visit: impl FnMut(&Entry, &[ScopeId]),
 ) -> Result<i64> {
     let mut params: Vec<Value> = vec![(*ids.start()).into(), (*ids.end()).into()];
-    params.extend(keys.into_iter().flat_map(|keys| [(*keys.start()).into(), (*keys.end()).into()]));
-    let narrow = if keys.is_some() { "AND key_id BETWEEN $3 AND $4" } else { "" };
+    let mut narrow = String::new();
+    if owner != GATEWAY {
+        params.push(owner.into());
+        narrow = format!("AND {}", family::condition(db, owner, params.len())?);
+    }
     let sql =
         format!("SELECT {} FROM entries WHERE id BETWEEN $1 AND $2 {narrow} ORDER BY id LIMIT {CHUNK}", Entry::COLUMNS);
     let entries = db.all(&sql, &params, Entry::read)?;
@@ -125,13 +128,12 @@ pub fn visit(
         })?;
     }
 
-    let keys = (owner != GATEWAY).then(|| family::of(db, owner).map(|family| family.range())).transpose()?;
     let wanted =
         |place: &Place| spans.iter().any(|(grain, span)| *grain == place.grain && span.contains(&place.period));
     let (mut done, mut lineages) = (cursors(db)?[share_of(owner)], Lineages::default());
     while done < i64::MAX {
         let mut draft = Draft::default();
-        done = read_chunk(db, done + 1..=i64::MAX, keys.as_ref(), &mut lineages, |entry, lineage| {
+        done = read_chunk(db, done + 1..=i64::MAX, owner, &mut lineages, |entry, lineage| {
             let posting = Posting::new(entry, lineage, kept);
             if let Some((_, through)) = posting.owners().find(|it| it.0 == owner) {
                 draft.add(&posting, owner, through);
