@@ -67,6 +67,8 @@ impl Server {
             hangup: signal(SignalKind::hangup())?,
             upgrade: signal(SignalKind::user_defined2())?,
         };
+        // Unhandled, it kills a process whose ledger reaches a limit on file size. Handled, the write merely fails.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         listeners::raise_descriptor_limit();
         let mut inherited = Fds::new();
         let predecessor = Predecessor::receive(&mut inherited)?;
