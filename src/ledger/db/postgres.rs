@@ -1,6 +1,7 @@
 //! PostgreSQL: any number of replicas, kept apart by row locks.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -40,8 +41,11 @@ impl Postgres {
         // Every TLS connection is verified in full, which the client library calls `require`.
         let url = url.expose_secret().replace("sslmode=verify-full", "sslmode=require");
         let mut config: Config = url.replace("sslmode=verify-ca", "sslmode=require").parse()?;
-        if !url.contains("sslmode=") {
-            config.ssl_mode(if config.get_hosts().iter().all(is_local) { SslMode::Disable } else { SslMode::Require });
+        // The default, `prefer`, would fall back to plaintext without a word.
+        if config.get_ssl_mode() == SslMode::Prefer {
+            let local =
+                config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
+            config.ssl_mode(if local { SslMode::Disable } else { SslMode::Require });
         }
         let patience = Duration::from_secs(5);
         config.application_name("firegate").connect_timeout(patience).keepalives_idle(patience);
@@ -82,7 +86,7 @@ fn connect(config: &Config, tls: &MakeRustlsConnect, writer: bool) -> Result<Cli
 
 fn is_local(host: &Host) -> bool {
     match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
+        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()),
         Host::Unix(_) => true,
     }
 }
