@@ -5,6 +5,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::admit::Replay;
 use super::db::{Db, Table, Value};
@@ -14,7 +15,7 @@ use super::shelf::Shelf;
 use super::tasks::{self, Schedule};
 use super::{Entry, Error, Result, Rules, Task};
 use crate::budget::{Alert, Book, Day, Hold, Job, KeyRef, Scope, ScopeId, State};
-use crate::clock::Millis;
+use crate::clock::{self, Millis};
 
 /// Scopes remembered between transactions. Past this many, the memory starts afresh.
 const REMEMBERED_SCOPES: usize = 100_000;
@@ -99,12 +100,15 @@ impl Books {
     }
 
     fn begin(&mut self) -> Result<()> {
+        let asked_at = clock::now();
         let begun = self.db.begin()?;
+        // A time between the question and the answer shows no difference, however long that took.
+        self.rules.skew.store(begun.now - begun.now.max(asked_at).min(clock::now()), Ordering::Relaxed);
         if std::mem::take(&mut self.forget) || !begun.alone || self.scopes.len() > REMEMBERED_SCOPES {
             self.scopes.forget();
             self.holds.forget();
         }
-        self.now = self.rules.clock.as_ref().map_or(begun.now, |clock| clock.load(std::sync::atomic::Ordering::SeqCst));
+        self.now = self.rules.clock.as_ref().map_or(begun.now, |clock| clock.load(Ordering::SeqCst));
         self.today = self.rules.calendar.day(self.now);
         Ok(())
     }

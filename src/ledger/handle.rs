@@ -22,6 +22,9 @@ use crate::config::{self, Settings};
 const READERS: usize = 8;
 /// How long a read waits for its turn, so that a database that hangs gives errors rather than a pile of callers.
 const READ_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a read waits for a connection, and the least that it does after queueing for its turn.
+const CONNECTION_PATIENCE: Duration = Duration::from_secs(3);
+const LEAST_CONNECTION_PATIENCE: Duration = Duration::from_millis(50);
 
 pub type Admission = std::result::Result<Admitted<Ticket>, Refusal>;
 
@@ -35,6 +38,8 @@ pub struct Rules {
     pub dead_after: Millis,
     /// Stands in for the database's clock, so that a test can move the time.
     pub clock: Option<Arc<AtomicI64>>,
+    /// How far the database's clock was ahead of this host's at the last transaction.
+    pub skew: AtomicI64,
 }
 
 impl Rules {
@@ -47,6 +52,7 @@ impl Rules {
             thresholds: settings.alerts.thresholds.clone(),
             dead_after: settings.replicas.dead_after_ms as Millis,
             clock: None,
+            skew: AtomicI64::new(0),
         }
     }
 }
@@ -86,7 +92,8 @@ impl Ledger {
         let register = |books: &mut Books| {
             books.db.scalar("INSERT INTO processes (seen_at) VALUES ($1) RETURNING id", &[books.now.into()])
         };
-        let process = (mode == Mode::Serve).then(|| books.transact(register)).transpose()?;
+        // Even with nothing to register, the transaction tells the database's time.
+        let process = books.transact(|books| (mode == Mode::Serve).then(|| register(books)).transpose())?;
 
         let (writer, inbox) = mpsc::channel();
         let work = Writer::new(books, (writer.clone(), inbox), refusals.clone(), process);
@@ -99,7 +106,7 @@ impl Ledger {
         let readers = r2d2::Pool::builder()
             .max_size(READERS as u32)
             .min_idle(Some(0))
-            .connection_timeout(Duration::from_secs(3))
+            .connection_timeout(CONNECTION_PATIENCE)
             .error_handler(Box::new(r2d2::NopErrorHandler))
             .build_unchecked(connector);
         Ok(Self(Arc::new(Shared {
@@ -123,9 +130,10 @@ impl Ledger {
         &self.0.rules
     }
 
-    /// For showing and pre-checking. What is booked goes by [`Books::now`], the database's clock.
+    /// The database's time, as near as this host knows it. What is booked goes by [`Books::now`].
     pub fn now(&self) -> Millis {
-        self.0.rules.clock.as_ref().map_or_else(clock::now, |clock| clock.load(Ordering::SeqCst))
+        let Rules { clock, skew, .. } = self.rules();
+        clock.as_ref().map_or_else(|| clock::now() + skew.load(Ordering::Relaxed), |clock| clock.load(Ordering::SeqCst))
     }
 
     /// Takes a durable hold, waiting its turn if need be. Dropping the future gives up the place, or the hold.
@@ -161,17 +169,24 @@ impl Ledger {
         &self,
         work: impl FnOnce(&mut dyn Db) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let arrived = Instant::now();
         let turn = tokio::time::timeout(READ_PATIENCE, self.0.reading.acquire()).await;
         let _turn = turn.map_err(|_| Error::Database("every reader stayed busy".into()))?.map_err(|_| closed())?;
-        let ledger = self.clone();
-        let read = tokio::task::spawn_blocking(move || ledger.read_blocking(work));
+        // While the database is away, the reads in the queue must not each wait for it afresh.
+        let (ledger, patience) =
+            (self.clone(), CONNECTION_PATIENCE.saturating_sub(arrived.elapsed()).max(LEAST_CONNECTION_PATIENCE));
+        let read = tokio::task::spawn_blocking(move || ledger.read_within(patience, work));
         read.await.map_err(|error| Error::Database(error.to_string()))?
     }
 
     /// [`Self::read`], for a thread outside Tokio.
     pub fn read_blocking<T>(&self, work: impl FnOnce(&mut dyn Db) -> Result<T>) -> Result<T> {
+        self.read_within(CONNECTION_PATIENCE, work)
+    }
+
+    fn read_within<T>(&self, patience: Duration, work: impl FnOnce(&mut dyn Db) -> Result<T>) -> Result<T> {
         let readers = self.0.readers.lock().clone().ok_or_else(closed)?;
-        work(&mut **readers.get().map_err(|error| Error::Database(error.to_string()))?)
+        work(&mut **readers.get_timeout(patience).map_err(|error| Error::Database(error.to_string()))?)
     }
 
     /// Whether the database answers. The pool tries a connection before it lends it.
