@@ -10,8 +10,8 @@ use parking_lot::{Mutex, RwLock};
 use pingora_proxy::Session;
 use tokio::sync::Semaphore;
 
-use super::Proxy;
 use super::pace::Pace;
+use super::{Proxy, seats};
 use crate::budget::{self, Book, KeyRef, Refusal, ScopeId, TokenHash};
 use crate::ledger::{self, scopes};
 
@@ -34,6 +34,8 @@ pub struct Caller {
     pub pace: Mutex<Pace>,
     /// This key's share of the memory for large bodies.
     pub buffers: OnceCell<Arc<Semaphore>>,
+    /// Each of its requests in progress keeps a clone.
+    pub presence: Arc<()>,
 }
 
 #[derive(Default)]
@@ -59,14 +61,15 @@ impl Proxy {
         let token = self.token(session)?;
         if let Some(caller) = self.callers.0.read().get(&token).filter(|caller| !caller.lapsed.load(Ordering::Relaxed))
         {
-            return Ok(caller.clone());
+            return seats::occupy(&caller.presence).map(|()| caller.clone());
         }
         let known = self.look_up(token).await?;
-        known.alive().map(|()| known.caller)
+        known.alive().and_then(|()| seats::occupy(&known.caller.presence)).map(|()| known.caller)
     }
 
     pub(super) async fn known(&self, session: &Session) -> Result<Known, Refusal> {
-        self.look_up(self.token(session)?).await
+        let known = self.look_up(self.token(session)?).await?;
+        seats::occupy(&known.caller.presence).map(|()| known)
     }
 
     pub(super) async fn look_up(&self, token: Option<TokenHash>) -> Result<Known, Refusal> {
@@ -100,6 +103,7 @@ impl Proxy {
                 resumable: Mutex::default(),
                 pace: Mutex::default(),
                 buffers: OnceCell::new(),
+                presence: Arc::default(),
             })
         });
         caller.lapsed.store(lapsed.is_some(), Ordering::Relaxed);

@@ -11,10 +11,10 @@ use pingora_core::server::ShutdownWatch;
 use pingora_core::server::configuration::ServerConf;
 use pingora_proxy::HttpProxy;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::Proxy;
+use super::seats::Seats;
 use crate::budget::Refusal;
 use crate::gateway::Gateway;
 use crate::telemetry::metrics::METRICS;
@@ -25,8 +25,7 @@ const PARTING: Duration = Duration::from_secs(1);
 
 pub struct Door {
     proxy: Arc<HttpProxy<Proxy>>,
-    places: Semaphore,
-    capacity: u32,
+    seats: Seats,
     draining: Arc<AtomicBool>,
     drain_timeout: Duration,
 }
@@ -35,7 +34,7 @@ impl Door {
     /// Call within Tokio.
     pub fn new(gateway: Arc<Gateway>, threads: usize) -> Self {
         let settings = gateway.settings();
-        let capacity = settings.proxy.max_connections.min(Semaphore::MAX_PERMITS).try_into().unwrap_or(u32::MAX);
+        let seats = Seats::new(settings.proxy.max_connections);
         let conf = ServerConf {
             threads,
             ca_file: settings.upstream.ca_file.as_ref().map(|path| path.to_string_lossy().into()),
@@ -47,13 +46,12 @@ impl Door {
         let drain_timeout = Duration::from_millis(settings.shutdown.drain_timeout_ms);
         let draining = Arc::new(AtomicBool::new(false));
         let proxy = Arc::new(pingora_proxy::http_proxy(&Arc::new(conf), Proxy::new(gateway, draining.clone())));
-        Self { proxy, places: Semaphore::new(capacity as usize), capacity, draining, drain_timeout }
+        Self { proxy, seats, draining, drain_timeout }
     }
 
     async fn emptied_within(&self, limit: Duration) -> bool {
-        // Asking for every place at once would keep a connection that was just accepted from taking one.
         let emptied = async {
-            while self.places.available_permits() < self.capacity as usize {
+            while !self.seats.is_empty() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         };
@@ -64,12 +62,12 @@ impl Door {
 #[async_trait]
 impl ServerApp for Door {
     async fn process_new(self: &Arc<Self>, stream: Stream, shutdown: &ShutdownWatch) -> Option<Stream> {
-        let Ok(_place) = self.places.try_acquire() else {
+        let Some(place) = self.seats.take() else {
             let _ = timeout(PARTING, turn_away(stream)).await;
             return None;
         };
         METRICS.connections.inc();
-        self.proxy.process_new(stream, shutdown).await;
+        place.serve(self.proxy.process_new(stream, shutdown)).await;
         METRICS.connections.dec();
         None
     }

@@ -241,6 +241,7 @@ impl ProxyHttp for Proxy {
                 .gateway_latency
                 .observe(context.started.elapsed().saturating_sub(forward.upstream_time).as_secs_f64());
         }
+        super::seats::vacate();
         let Context { id, route, status, .. } = &*context;
         let class = ["1xx", "2xx", "3xx", "4xx", "5xx"][usize::from(status.as_u16() / 100).min(5) - 1];
         METRICS.requests.with_label_values(&[*route, class]).inc();

@@ -16,6 +16,7 @@ mod payload;
 mod peers;
 mod quote;
 mod relay;
+mod seats;
 mod serve;
 mod sessions;
 mod tenancy;
