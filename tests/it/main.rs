@@ -1,8 +1,9 @@
 //! The one integration-test binary.
 
 mod admin;
-mod cache;
 mod alerts;
+mod cache;
+mod chaos;
 mod cli;
 mod faults;
 mod fleet;
@@ -15,9 +16,11 @@ mod lifecycle;
 mod manage;
 mod metrics;
 mod model;
+mod overload;
 mod pool;
 mod pricing;
 mod proxy;
+mod replicas;
 mod reports;
 mod simulator;
 mod support;
