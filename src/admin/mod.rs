@@ -2,6 +2,7 @@
 
 mod allowlist;
 mod api;
+mod dashboard;
 mod failure;
 mod guard;
 mod input;
@@ -11,6 +12,7 @@ mod routes;
 mod sign_in;
 mod system;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,9 +50,10 @@ pub struct Admin {
 }
 
 impl Admin {
-    pub async fn new(gateway: Arc<Gateway>) -> anyhow::Result<Self> {
+    pub async fn new(gateway: Arc<Gateway>, proxy: SocketAddr) -> anyhow::Result<Self> {
         metrics::start_at_zero();
         let router = routes::router(guard::Guard::new(gateway.clone()).await?, gateway.clone());
+        let router = router.layer(axum::Extension(system::ProxyAddress(proxy)));
         Ok(Self { gateway, router, connections: Semaphore::new(MAX_CONNECTIONS) })
     }
 

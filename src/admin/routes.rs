@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 
 use super::failure::{Failure, FailureBody};
 use super::guard::{self, Guard};
-use super::{allowlist, api, input, metrics, sign_in, system};
+use super::{allowlist, api, dashboard, input, metrics, sign_in, system};
 use crate::gateway::Gateway;
 
 pub type Routes = OpenApiRouter<Arc<Gateway>>;
@@ -32,7 +32,7 @@ pub fn router(guard: Guard, gateway: Arc<Gateway>) -> Router {
     let metrics = secured(metrics, &["metricsToken", "adminToken", "session"]).route_layer(from_fn(guard::observer));
 
     // These need no credentials. The dashboard's files belong here too: they hold no data.
-    let open = sign_in::routes();
+    let open = sign_in::routes().merge(dashboard::routes());
 
     let screened = api
         .merge(metrics)

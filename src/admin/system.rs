@@ -1,9 +1,10 @@
 //! Health, and facts about this process.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -54,6 +55,10 @@ async fn ready(State(gateway): Shared) -> Reply<Json<Value>> {
     Ok(Json(json!({ "status": "ok", "checks": { "database": "ok" } })))
 }
 
+/// As bound, which differs from the setting when that has port 0.
+#[derive(Clone, Copy)]
+pub struct ProxyAddress(pub SocketAddr);
+
 #[derive(Serialize, ToSchema)]
 struct Runtime {
     refresh_scheduler_enabled: bool,
@@ -72,7 +77,7 @@ struct Runtime {
 
 /// The settings that this process runs with.
 #[utoipa::path(get, path = "/api/settings/firecrawl-runtime", tag = "system", responses((status = OK, body = Runtime)))]
-async fn runtime(State(gateway): Shared) -> Json<Runtime> {
+async fn runtime(State(gateway): Shared, Extension(ProxyAddress(proxy)): Extension<ProxyAddress>) -> Json<Runtime> {
     let (settings, key_file) = (gateway.settings(), gateway.config.encryption_key_file());
     let data_file = match &settings.database {
         Database::Sqlite(path) => path,
@@ -83,7 +88,7 @@ async fn runtime(State(gateway): Shared) -> Json<Runtime> {
         data_dir: data_file.parent().unwrap_or(Path::new("")).display().to_string(),
         database_url_masked: settings.database.to_string(),
         encryption_key_file: key_file.display().to_string(),
-        proxy_listen: settings.proxy.listen.to_string(),
+        proxy_listen: proxy.to_string(),
         proxy_tls: settings.proxy.tls.is_some(),
         proxy_public_url: settings.proxy.public_url.as_ref().map(ToString::to_string),
         upstream_url: settings.upstream.url.to_string(),

@@ -1,5 +1,8 @@
 //! `firegate demo`: the whole gateway against the simulator, and an agent that runs away.
 
+mod fleet;
+mod trickle;
+
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
 use anyhow::{Result, ensure};
@@ -45,6 +48,8 @@ pub fn run(args: &Args, theirs: Source, json: bool) -> Result<()> {
     let simulator = Simulator::start((Ipv4Addr::LOCALHOST, 0).into(), Options::default())?;
     let (folder, real_key, admin_token) =
         (tempfile::tempdir()?, format!("fc-{}", uuid::Uuid::now_v7().simple()), crate::seal::random_token());
+    fleet::add_teams(&simulator, &real_key);
+    let password = crate::seal::random_token();
     let theirs = theirs.load()?.settings;
     let place = |wanted: SocketAddr| {
         let is_free = !args.exit && TcpListener::bind(wanted).is_ok();
@@ -56,6 +61,7 @@ pub fn run(args: &Args, theirs: Source, json: bool) -> Result<()> {
         .set("proxy.listen", &place(theirs.proxy.listen))
         .set("admin.listen", &place(theirs.admin.listen))
         .set("admin.allow_remote", &theirs.admin.allow_remote.to_string())
+        .set("admin.bootstrap_token", &password)
         .set("jobs.poll_interval_ms", "1000")
         .set("log.level", "error");
     let source = args.addresses.settings().fold(source, |source, (setting, value)| source.set(setting, value));
@@ -75,7 +81,10 @@ pub fn run(args: &Args, theirs: Source, json: bool) -> Result<()> {
         output::print(json, &story, tell)?;
         ensure!(story.billed_by_firecrawl == 50 + PRODUCTION_PAGES as u64, "the demo did not go as it should");
         if !args.exit {
-            say(invitation(&server, &agents[1], &admin_token))?;
+            let tokens = fleet::create(&server.gateway).await?;
+            trickle::start(&server.proxy_url, tokens, &agents[0]).await?;
+            set_password(&server.admin_url, &password).await?;
+            say(invitation(&server, &agents[1], &admin_token, &password))?;
         }
         Ok(())
     });
@@ -92,7 +101,7 @@ async fn play(
     simulator: &Simulator,
     real_key: &str,
 ) -> Result<Story> {
-    let client = crate::tls::http_client(None)?.no_proxy().build()?;
+    let client = client()?;
     let scrape = async |key: &str, url: String| {
         let reply =
             client.post(format!("{gateway}/v2/scrape")).bearer_auth(key).json(&json!({ "url": url })).send().await?;
@@ -140,19 +149,30 @@ Did an agent see the real key? {}. Did Firecrawl see an agent's key? {}.",
     )
 }
 
-fn invitation(server: &Server, key: &str, admin_token: &str) -> String {
+fn client() -> Result<reqwest::Client> {
+    Ok(crate::tls::http_client(None)?.no_proxy().build()?)
+}
+
+/// The dashboard is locked as any other is, by a password that only the printed link holds.
+async fn set_password(admin_url: &str, password: &str) -> Result<()> {
+    let setup = client()?.post(format!("{admin_url}/api/dashboard-auth/password/setup"));
+    setup.json(&json!({ "password": password, "bootstrapToken": password })).send().await?.error_for_status()?;
+    Ok(())
+}
+
+fn invitation(server: &Server, key: &str, admin_token: &str, password: &str) -> String {
     let Server { proxy_url, admin_url, .. } = server;
     format!(
         "
 The gateway keeps running until you press Ctrl-C. Nothing is kept afterwards.
+It has been given more agents and accounts, an invented history, and a trickle of live calls.
 
-Dashboard: {}
+Dashboard: {admin_url}/#password={password}
 
 Scrape as production-agent:
   curl {proxy_url}/v2/scrape -H 'Authorization: Bearer {key}' -d '{{\"url\": \"https://example.com\"}}'
 
 See the ledger:
-  curl {admin_url}/admin/usage -H 'Authorization: Bearer {admin_token}'",
-        server.first_sign_in.as_deref().unwrap_or(admin_url)
+  curl {admin_url}/admin/usage -H 'Authorization: Bearer {admin_token}'"
     )
 }
