@@ -32,7 +32,7 @@ pub struct Socket {
     /// Its setting and that setting's value, by which the next process knows whether it still wants the socket.
     name: String,
     /// As bound, so with the real port where the setting said 0.
-    address: SocketAddr,
+    pub address: SocketAddr,
     /// Pingora closes it when it stops accepting.
     fd: i32,
     tls: Option<Tls>,

@@ -86,7 +86,7 @@ impl Server {
             adopt(&gateway, &gateway.config).await?;
             let all = gateway.ledger.read(scopes::accounts).await?;
             gateway.ledger.write(move |books| all.iter().try_for_each(|it| books.check_account(it.scope.id))).await?;
-            Admin::new(gateway.clone(), sockets.proxy).await
+            Admin::new(gateway.clone(), sockets.proxy.address).await
         })?;
         let first_sign_in = background.block_on(admin.first_sign_in_path())?;
         let workers = crate::workers::start(&gateway)?;
