@@ -13,7 +13,7 @@ pub const MOST_NAMES: usize = 2_000;
 /// The same for its sheets of minutes and hours, which only feed lists of the top few.
 const MOST_RECENT_NAMES: usize = 200;
 /// The most children, accounts and hosts that one of a key's sheets names.
-const MOST_FOR_A_KEY: usize = 20;
+const MOST_FOR_A_KEY: usize = 12;
 
 /// An entry is added once, to the finest period that is kept, and the coarser ones are derived from those.
 #[derive(PartialEq, Eq, Hash)]

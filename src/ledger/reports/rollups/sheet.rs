@@ -5,7 +5,8 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::budget::{Outcome, ScopeId};
 use crate::ledger::Entry;
@@ -98,7 +99,7 @@ pub enum Dimension {
 const DIMENSIONS: usize = 8;
 
 /// A scope by its id, or a text.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(untagged)]
 pub enum Subject {
     Id(ScopeId),
@@ -117,6 +118,35 @@ impl Subject {
 
     pub fn name(name: Option<&str>) -> Self {
         name.map_or(Self::NONE, |name| Self::Name(name.into()))
+    }
+}
+
+// The derived one buffers each value and builds an error for each text, and a report reads half a million of them.
+impl<'de> Deserialize<'de> for Subject {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(SubjectVisitor)
+    }
+}
+
+struct SubjectVisitor;
+
+impl Visitor<'_> for SubjectVisitor {
+    type Value = Subject;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("an id or a text")
+    }
+
+    fn visit_i64<E: de::Error>(self, id: i64) -> Result<Subject, E> {
+        Ok(Subject::Id(id))
+    }
+
+    fn visit_u64<E: de::Error>(self, id: u64) -> Result<Subject, E> {
+        id.try_into().map(Subject::Id).map_err(E::custom)
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Subject, E> {
+        Ok(Subject::Name(name.into()))
     }
 }
 
