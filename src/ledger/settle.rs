@@ -249,14 +249,18 @@ impl Books {
         Ok(())
     }
 
-    /// Marks this process alive, and closes the calls of those that are not.
+    /// Marks this process alive.
     pub(super) fn heartbeat(&mut self, process: i64) -> Result<()> {
         const PROCESSES: Table = Table {
             name: "processes",
             columns: &["id", "seen_at"],
             conflict: "ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at",
         };
-        self.db.put(&PROCESSES, &[process.into(), self.now.into()])?;
+        self.db.put(&PROCESSES, &[process.into(), self.now.into()])
+    }
+
+    /// Closes the calls of processes that have been silent for too long.
+    pub(super) fn bury_the_dead(&mut self) -> Result<()> {
         let bury =
             "DELETE FROM processes WHERE id IN (SELECT id FROM processes WHERE seen_at < $1 FOR UPDATE SKIP LOCKED)";
         self.db.execute(bury, &[(self.now - self.rules.dead_after).into()])?;

@@ -47,6 +47,8 @@ pub(super) struct Writer {
     next_turns: Instant,
     next_tick: Instant,
     next_heartbeat: Instant,
+    /// Until then no other process is taken for dead: what silenced this one may have silenced them all.
+    grace_ends: Instant,
     /// Batches that have failed in a row.
     failures: u32,
 }
@@ -74,6 +76,7 @@ impl Writer {
             next_turns: now,
             next_tick: now,
             next_heartbeat: now,
+            grace_ends: now,
             failures: 0,
         }
     }
@@ -134,8 +137,14 @@ impl Writer {
         self.stirred = true;
         self.batch.refusals.extend(self.refusals.lock().take_due(clock::now()));
         if let Some(process) = self.process.filter(|_| now >= self.next_heartbeat) {
-            self.next_heartbeat = now + Duration::from_millis(self.books.rules.dead_after as u64 / 4);
-            if let Err(error) = self.books.transact(|books| books.heartbeat(process)) {
+            let dead_after = Duration::from_millis(self.books.rules.dead_after as u64);
+            self.next_heartbeat = now + dead_after / 4;
+            let beat = self.books.transact(|books| {
+                books.heartbeat(process)?;
+                if now >= self.grace_ends { books.bury_the_dead() } else { Ok(()) }
+            });
+            if let Err(error) = beat {
+                self.grace_ends = Instant::now() + dead_after;
                 tracing::warn!(%error, "could not record the heartbeat");
             }
         }

@@ -82,3 +82,19 @@ fn while_the_database_is_away_nothing_is_sent_and_afterwards_all_is_booked() {
     api.scrape(PAGE).expect(200);
     assert_eq!(rig.assert_books_match_bill(), 5);
 }
+
+#[test]
+fn the_first_replica_back_from_an_outage_does_not_take_the_others_for_dead() {
+    let cluster = Cluster::private();
+    let rig = Rig::on(Store::postgres(&cluster));
+    rig.configure(json!({"replicas": {"dead_after_ms": 5000}}));
+    let (key, replicas) = (rig.key("agent", ["--unlimited"]), three(&rig));
+    replicas.iter().for_each(|replica| start_silent_scrape(&rig, replica.with_key(&key)));
+    cluster.stop();
+    std::thread::sleep(Duration::from_secs(6));
+    let returned_at = firegate::clock::now();
+    cluster.start();
+    let (mut client, alive) = (rig.store.client(), "SELECT 1 FROM processes WHERE seen_at > $1");
+    eventually("three heartbeats", || client.execute(alive, &[&returned_at]).unwrap() == 3);
+    assert_eq!(rig.usage().spent(&key), 0);
+}
