@@ -1,11 +1,13 @@
 //! Past its limits the gateway refuses and recovers, and one key's flood leaves room for another.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use firegate::simulator::{Effect, Fault, Route};
+use parking_lot::Mutex;
+use reqwest::Method;
 use serde_json::json;
 
 use crate::support::*;
@@ -176,4 +178,36 @@ fn a_flood_of_invalid_keys_keeps_no_valid_one_out() {
     assert_eq!(statuses.concat(), [200; 20]);
     assert!(refused.into_inner() < 100_000, "the valid key had to wait for the flood to end");
     assert_eq!(rig.assert_books_match_bill(), 10);
+}
+
+/// The slow quarter's page is larger than a socket's buffers, so that what they leave unread has to wait upstream.
+#[test]
+fn memory_stays_bounded_over_five_bursts_of_large_pages() {
+    const MIB: u64 = 1 << 20;
+    let rig = Rig::with(json!({"proxy": {"client_timeout_ms": 120_000}}));
+    let ([key], server) = (unlimited(&rig, ["agent"]), rig.serve());
+    let api = server.with_key(&key);
+    let started = api.post("/v2/batch/scrape", json!({"urls": [PAGE]})).expect(200);
+    let path = format!("/v2/batch/scrape/{}", started.json["id"].as_str().unwrap());
+    rig.settled();
+    let at_rest = server.resident_bytes();
+    // Written out beforehand, since an unoptimised simulator would take minutes over them.
+    let ask_for = |clients: usize, bytes: u64| {
+        let markdown = "a".repeat(bytes as usize);
+        let page = format!(r#"{{"success": true, "status": "completed", "data": [{{"markdown": "{markdown}"}}]}}"#);
+        rig.simulator.inject(Fault::new(Effect::reply(200, page, false)).route(Route::Status).times(clients as u64));
+        in_parallel(clients, |_| Mutex::new((api.request(Method::GET, &path).send().unwrap(), bytes)))
+    };
+    let peaks = [(); 5].map(|()| {
+        let (slow, fast) = (ask_for(50, 10 * MIB), ask_for(150, MIB));
+        for replies in [fast, slow] {
+            in_parallel(replies.len(), |index| {
+                let (reply, bytes) = &mut *replies[index].lock();
+                assert!(io::copy(reply, &mut io::sink()).unwrap() > *bytes);
+            });
+        }
+        (server.peak_resident_bytes() - at_rest) / MIB
+    });
+    println!("{} MiB at rest, and this much more at the peak after each burst: {peaks:?}", at_rest / MIB);
+    assert!(peaks[4] < 250, "{peaks:?}");
 }

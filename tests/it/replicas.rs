@@ -72,17 +72,21 @@ fn a_keys_rate_and_concurrency_count_across_replicas() {
 }
 
 #[test]
-fn an_accounts_concurrency_and_cooldown_count_across_replicas() {
+fn an_accounts_concurrency_counts_across_replicas() {
     let credentials = json!([{"id": "only", "api_key": UPSTREAM_KEY}]);
     let rig = Rig::with(json!({"accounts": [{"id": ACCOUNT, "max_concurrency": 2, "credentials": credentials}]}));
     let (key, replicas) = (rig.key("agent", ["--unlimited"]), three(&rig));
     in_parallel(12, |index| replicas[index % 3].with_key(&key).scrape("https://example.com/?delay_ms=100").expect(200));
     assert!(rig.simulator.peak_concurrency(ACCOUNT) <= 2);
+}
 
+#[test]
+fn an_account_that_one_replica_found_rate_limited_rests_on_all() {
+    let rig = Rig::with(json!({"queue": {"wait_ms": 0}, "refresh": {"enabled": false}}));
+    let (key, replicas) = (rig.key("agent", ["--unlimited"]), three(&rig));
     rig.simulator.inject(Fault::new(Effect::RateLimited { seconds: 300, header: true }).route(Route::Scrape).times(1));
-    in_parallel(1, |_| replicas[0].with_key(&key).scrape(PAGE).refused(429, "pool_busy"));
-    in_parallel(2, |index| replicas[index + 1].with_key(&key).scrape(PAGE).refused(429, "pool_busy"));
-    assert_eq!(rig.simulator.requests_to(Route::Scrape).len(), 13);
+    replicas.iter().for_each(|replica| drop(replica.with_key(&key).scrape(PAGE).refused(429, "pool_busy")));
+    assert_eq!(rig.simulator.requests_to(Route::Scrape).len(), 1);
 }
 
 #[test]
