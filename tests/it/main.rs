@@ -5,6 +5,7 @@ mod alerts;
 mod cache;
 mod chaos;
 mod cli;
+mod dashboard;
 mod faults;
 mod fleet;
 mod import;
