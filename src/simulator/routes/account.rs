@@ -44,14 +44,17 @@ pub fn queue(call: &Call) -> Value {
 pub fn active_crawls(call: &Call) -> Value {
     let mut world = call.world.lock();
     let team = world.account(&call.payer.team).id.to_string();
-    let crawls = world.running_jobs().filter(|job| call.can_see(job) && !job.cancelled).map(|job| {
-        let limit = job.request.get("limit").cloned().unwrap_or(json!(10_000));
-        let options = job.request.get("scrapeOptions").cloned().unwrap_or(json!({}));
-        json!({
-            "id": job.id.to_string(), "teamId": team, "url": job.request["url"], "created_at": time(job.created),
-            "options": {"limit": limit, "scrapeOptions": options},
-        })
-    });
+    let crawls = world
+        .running_jobs()
+        .filter(|job| job.payer.route == Route::Crawl && call.can_see(job) && !job.cancelled)
+        .map(|job| {
+            let limit = job.request.get("limit").cloned().unwrap_or(json!(10_000));
+            let options = job.request.get("scrapeOptions").cloned().unwrap_or(json!({}));
+            json!({
+                "id": job.id.to_string(), "teamId": team, "url": job.request["url"], "created_at": time(job.created),
+                "options": {"limit": limit, "scrapeOptions": options},
+            })
+        });
     json!({"success": true, "crawls": crawls.collect::<Value>()})
 }
 

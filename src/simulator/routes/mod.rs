@@ -118,8 +118,10 @@ impl Call {
     }
 
     fn can_see(&self, job: &Job) -> bool {
+        // Crawls and batches are one kind of thing, and the v1 Python SDK polls a batch as a crawl.
+        let kind = |route| if route == Route::Batch { Route::Crawl } else { route };
         job.payer.team == self.payer.team
-            && job.payer.route == self.target.family
+            && kind(job.payer.route) == kind(self.target.family)
             && !job.has(JobFault::Expired)
             && status::expires(job) > jiff::Timestamp::now()
     }
