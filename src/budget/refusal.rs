@@ -81,6 +81,7 @@ impl Refusal {
         "key_frozen",
         "job_not_found",
         "idempotency_conflict",
+        "session_closed",
         "body_too_large",
         "concurrency_exceeded",
         "rate_limited",
