@@ -17,6 +17,9 @@ use crate::clock::{self, Millis};
 use crate::telemetry::metrics;
 
 const LARGEST_BATCH: usize = 4096;
+/// A smaller batch shows no load, and a larger one is full enough.
+const FILLING: std::ops::Range<usize> = 4..24;
+const LINGER: Duration = Duration::from_micros(100);
 /// How often waiting calls are looked at for changes that time or another process has brought.
 const TICK: Duration = Duration::from_millis(100);
 /// How long a stop waits for a database that won't take the last settlements. They are then closed as assumed.
@@ -127,9 +130,17 @@ impl Writer {
                 }
                 Op::Stop => return false,
             }
-            next = if self.batch.len() < most { self.inbox.try_recv().ok() } else { None };
+            next = if self.batch.len() < most { self.inbox.try_recv().ok().or_else(|| self.linger()) } else { None };
         }
         true
+    }
+
+    /// Under load, a commit costs more than the calls in it, so a batch that is still filling is given a moment.
+    fn linger(&self) -> Option<Op> {
+        FILLING.contains(&self.batch.len()).then(|| {
+            std::thread::sleep(LINGER);
+            self.inbox.try_recv().ok()
+        })?
     }
 
     fn tick(&mut self, now: Instant) {

@@ -152,7 +152,7 @@ impl Billed {
         let patience = Duration::from_millis(proxy.gateway.settings().queue.wait_ms) + LEDGER_PATIENCE;
         let mut admission = std::pin::pin!(proxy.gateway.ledger.admit(self.request.clone(), self.arrived));
         // Nearly every call is answered within a commit or two, so only one that isn't has its client watched.
-        let admission = match tokio::time::timeout(Duration::from_millis(200), &mut admission).await {
+        let admission = match pingora_timeout::timeout(Duration::from_millis(200), &mut admission).await {
             Ok(admission) => admission,
             Err(_) => tokio::select! {
                 admission = admission => admission,

@@ -1,5 +1,6 @@
 //! Pingora's hooks, in the order in which they run.
 
+use std::os::fd::RawFd;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -10,10 +11,12 @@ use http::{StatusCode, Uri};
 use pingora::http::{RequestHeader, ResponseHeader};
 use pingora::{Error, ErrorType, OrErr, Result};
 use pingora_core::modules::http::HttpModules;
+use pingora_core::protocols::Digest;
 use pingora_core::upstreams::peer::HttpPeer;
 use pingora_proxy::{FailToProxy, ProxyHttp, ProxyWarnLogContext, Session};
 
 use super::answer::Answer;
+use super::cork::Cork;
 use super::forward::{Attempt, Forward, Next, Work};
 use super::serve::{Context, Served};
 use super::{Proxy, outlet};
@@ -109,6 +112,21 @@ impl ProxyHttp for Proxy {
         self.peers.failed(peer);
         context.forwarding().connect_failures += 1;
         interrupt(true)
+    }
+
+    async fn connected_to_upstream(
+        &self,
+        _: &mut Session,
+        _: bool,
+        _: &HttpPeer,
+        socket: RawFd,
+        _: Option<&Digest>,
+        context: &mut Context,
+    ) -> Result<()> {
+        let forward = context.forwarding();
+        // SAFETY: only the relay pulls it, during this exchange; the next attempt replaces it before its own begins.
+        forward.outlet().cork = (!forward.attempt.outgoing.body.is_empty()).then(|| unsafe { Cork::put_on(socket) });
+        Ok(())
     }
 
     async fn upstream_request_filter(
@@ -287,7 +305,9 @@ impl Proxy {
         let Some(client) = outlet.client.take() else { return };
         session.downstream_session = client;
         let durable = match forward.receipt.take() {
-            Some(receipt) => tokio::time::timeout(RECEIPT_PATIENCE, receipt).await.is_ok_and(|booked| booked.is_ok()),
+            Some(receipt) => {
+                pingora_timeout::timeout(RECEIPT_PATIENCE, receipt).await.is_ok_and(|booked| booked.is_ok())
+            }
             None => true,
         };
         // After any error Pingora closes the connection, so the reply had better say so.

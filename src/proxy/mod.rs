@@ -5,6 +5,7 @@ mod billed;
 mod body;
 mod cache;
 mod caller;
+mod cork;
 mod door;
 mod forward;
 mod free;

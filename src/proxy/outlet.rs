@@ -23,6 +23,8 @@ pub struct Outlet {
     pub streaming: bool,
     /// The client has gone or stopped reading. The upstream is still read to the end, to learn the cost.
     pub gone: bool,
+    /// Left here for the relay to pull.
+    pub cork: Option<super::cork::Cork>,
     lag: Lag,
 }
 

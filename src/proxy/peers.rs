@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use http::HeaderValue;
-use pingora_core::upstreams::peer::HttpPeer;
+use pingora_core::upstreams::peer::{HttpPeer, HttpUpstreamRequestPolicy};
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 use url::Position;
@@ -94,6 +94,8 @@ impl Peers {
         peer.options.read_timeout = Some(answer_within);
         peer.options.write_timeout = Some(answer_within);
         peer.options.idle_timeout = Some(self.idle_timeout);
+        // The request is our own, so there are no headers of the client's to strip.
+        peer.options.http_upstream_request_policy = HttpUpstreamRequestPolicy::preserve();
         Some(peer)
     }
 

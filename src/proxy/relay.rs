@@ -67,7 +67,16 @@ impl Session for Relay {
         Ok(ended)
     }
 
-    async fn read_body_or_idle(&mut self, _: bool) -> Result<Option<Bytes>> { std::future::pending().await }
+    /// Polled only while the exchange, and so its upstream socket, is alive.
+    async fn read_body_or_idle(&mut self, _: bool) -> Result<Option<Bytes>> {
+        let cork = self.outlet.lock().await.cork;
+        if let Some(cork) = cork {
+            cork.pull().await;
+            self.outlet.lock().await.cork = None;
+        }
+        std::future::pending().await
+    }
+
     fn req_header(&self) -> &RequestHeader { &self.request }
     fn req_header_mut(&mut self) -> &mut RequestHeader { &mut self.request }
     fn is_body_done(&mut self) -> bool { true }
