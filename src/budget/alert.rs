@@ -84,8 +84,8 @@ impl Alert {
         Self::new(AlertKind::KeyFrozen, key, freeze.at, format!("was frozen: {}", freeze.reason))
     }
 
-    pub fn overrun(key: &Scope, hold: &Hold, charge: Credits) -> Self {
-        let (endpoint, ceiling, request) = (hold.endpoint.name(), hold.ceiling, &hold.request_id);
+    pub fn overrun(key: &Scope, hold: &Hold, ceiling: Credits, charge: Credits) -> Self {
+        let (endpoint, request) = (hold.endpoint.name(), &hold.request_id);
         let news = format!("was billed {charge} credits for a {endpoint} with a ceiling of {ceiling} ({request})");
         Self::new(AlertKind::Overrun, key, hold.id, news)
     }

@@ -59,6 +59,15 @@ pub struct Job {
     /// Another gateway started it, so `reserved` is only an estimate, and passing it is no reason to cancel.
     #[serde(default)]
     pub imported: bool,
+    /// A count of completed pages, and when it was seen.
+    #[serde(default)]
+    pub counted: Option<(u64, Millis)>,
+    /// What its first hold has shrunk to. A charge above that is an overrun.
+    #[serde(default)]
+    pub shrunk_to: Option<Credits>,
+    /// The holds that were charged as assumed, until a final figure is seen.
+    #[serde(default)]
+    pub doubted: Vec<HoldId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,6 +135,11 @@ pub enum Step {
 impl Job {
     pub fn is_open(&self) -> bool {
         self.ended_at.is_none()
+    }
+
+    /// Whether a sighting could still change what it is charged.
+    pub fn awaits_cost(&self) -> bool {
+        self.is_open() || !self.doubted.is_empty()
     }
 
     /// Firecrawl has given its id, but no status yet.
@@ -206,37 +220,25 @@ impl Job {
         rules: &Jobs,
         now: Millis,
     ) -> Step {
-        // A page may count as completed just before its cost shows, so only pages seen earlier are taken as paid.
-        let paid_pages = self.completed.min(completed).unwrap_or(0);
-        let seen = self.seen.max(credits);
-        if (self.status.as_str(), self.seen, self.completed, self.total) != (status, seen, completed, total) {
-            (self.status, self.seen, self.completed, self.total) = (status.into(), seen, completed, total);
-            self.changed_at = now;
-        }
-        let still_for = now - self.changed_at;
-        let quiet = still_for >= (rules.cancel_quiet_ms as Millis).max(self.page_timeout.unwrap_or(0));
-        let ended = match status {
-            "completed" | "failed" => true,
-            // Pages that were running when it was cancelled still bill.
-            "cancelled" | "canceled" => quiet || completed.is_some() && completed == total && still_for >= SECOND,
-            _ => false,
-        };
-        match (ended, credits) {
+        let ended = self.note(status, credits, (completed, total), rules, now);
+        match (ended, self.running_total(credits)) {
             (true, Some(credits)) => return Step::Settle(Cost::Known(credits)),
             (true, None) => return self.blank_for(brief, held, now),
             (false, _) => self.blank_since = None,
         }
         let given_up = |cancel: Cancel| {
-            cancel.reason == CancelReason::Deadline && quiet && now - cancel.at >= rules.cancel_quiet_ms as Millis
+            let waited = now - cancel.at >= rules.cancel_quiet_ms as Millis;
+            cancel.reason == CancelReason::Deadline && self.is_quiet(rules, now) && waited
         };
         if self.cancel.is_some_and(given_up) {
             return Step::Settle(Cost::Assumed);
         }
-        let Some(used) = credits.and(seen) else { return Step::Hold(held) };
+        let Some(used) = credits.and(self.seen) else { return Step::Hold(held) };
         let covered = self.billed + held;
         if used > covered && !self.imported {
             self.ask_to_cancel(CancelReason::Overrun, now);
         }
+        let paid_pages = self.paid_pages(rules, now);
         let needed = if self.page_ceiling > 0 && self.revision == 0 && used >= paid_pages {
             let to_come = self.pages.saturating_sub(paid_pages).saturating_mul(self.page_ceiling);
             // What was given back may be another call's by now.
@@ -245,6 +247,57 @@ impl Job {
             covered
         };
         Step::Hold(needed.max(used).saturating_sub(self.billed))
+    }
+
+    /// Takes in a sighting of a job that has been closed, and gives its cost if that is final.
+    pub fn review(&mut self, sighting: &Sighting, rules: &Jobs, now: Millis) -> Option<Credits> {
+        let Sighting::Status { status, credits, completed, total } = sighting else { return None };
+        let ended = self.note(status, *credits, (*completed, *total), rules, now);
+        self.running_total(*credits).filter(|_| ended)
+    }
+
+    /// Records a status, and says whether the job has stopped billing.
+    fn note(
+        &mut self,
+        status: &str,
+        credits: Option<Credits>,
+        (completed, total): (Option<u64>, Option<u64>),
+        rules: &Jobs,
+        now: Millis,
+    ) -> bool {
+        let seen = self.seen.max(credits);
+        if (self.status.as_str(), self.seen, self.completed, self.total) != (status, seen, completed, total) {
+            (self.status, self.seen, self.completed, self.total) = (status.into(), seen, completed, total);
+            self.changed_at = now;
+        }
+        let quiet = self.is_quiet(rules, now);
+        let all_done = completed.zip(total).is_some_and(|(completed, total)| completed >= total);
+        match status {
+            // A batch that had completed may go on saying so while its appended pages run.
+            "completed" => self.appended.is_empty() || all_done || quiet,
+            "failed" => true,
+            // Pages that were running when it was cancelled still bill.
+            "cancelled" | "canceled" => quiet || all_done && now - self.changed_at >= SECOND,
+            _ => false,
+        }
+    }
+
+    fn is_quiet(&self, rules: &Jobs, now: Millis) -> bool {
+        now - self.changed_at >= (rules.cancel_quiet_ms as Millis).max(self.page_timeout.unwrap_or(0))
+    }
+
+    /// A page that has been billed stays billed, whatever a later status says.
+    fn running_total(&self, stated: Option<Credits>) -> Option<Credits> {
+        if self.endpoint.has_pages() { stated.and(self.seen) } else { stated }
+    }
+
+    /// A page counts as completed before its cost shows, so only those seen a poll interval ago are taken as paid.
+    fn paid_pages(&mut self, rules: &Jobs, now: Millis) -> u64 {
+        if self.counted.is_some_and(|(_, at)| now - at < rules.poll_interval_ms as Millis) {
+            return 0;
+        }
+        let completed = self.completed.unwrap_or(0);
+        self.counted.replace((completed, now)).map_or(0, |(earlier, _)| earlier.min(completed))
     }
 
     fn blank_for(&mut self, patience: Millis, held: Credits, now: Millis) -> Step {

@@ -196,7 +196,8 @@ impl Endpoint {
 
 /// Whether an id from Firecrawl can stand in a path, a link and the ledger as it is.
 pub fn is_id(text: &str) -> bool {
-    (1..=128).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    let safe = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
+    text.len() <= 128 && text.bytes().all(safe) && text.bytes().any(|byte| byte != b'.')
 }
 
 /// Whether no server, however it decodes paths, could read this segment as a way out of its route.

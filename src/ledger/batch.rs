@@ -108,6 +108,9 @@ impl Batch {
         books.jobs.load(db, jobs.iter().copied())?;
         holds.extend(jobs.iter().filter_map(|&id| books.jobs.peek(id)).flat_map(|job| &job.holds));
         books.holds.load(db, holds.iter().copied())?;
+        let open = holds.len();
+        holds.extend(jobs.iter().filter_map(|&id| books.jobs.peek(id)).flat_map(|job| &job.doubted));
+        books.doubts.load(db, holds[open..].iter().copied())?;
         Ok(holds)
     }
 }

@@ -134,6 +134,9 @@ impl Books {
             filled_limit: fit.filled_limit,
             skipped_sitemap: fit.skipped_sitemap,
             imported: false,
+            counted: None,
+            shrunk_to: None,
+            doubted: Vec::new(),
         };
         if self.locked_chain(&job.key).iter().any(|book| book.state.frozen.is_some()) {
             job.ask_to_cancel(CancelReason::Frozen, self.now);
@@ -197,7 +200,7 @@ impl Books {
         Ok(())
     }
 
-    fn take_job(&mut self, id: JobId) -> Result<Job> {
+    pub(super) fn take_job(&mut self, id: JobId) -> Result<Job> {
         self.jobs.take(&mut *self.db, id)?.ok_or_else(|| Error::NotFound("There is no such job".into()))
     }
 
@@ -216,11 +219,11 @@ impl Books {
     }
 
     pub(super) fn sight(&mut self, poll: &Poll) -> Result<()> {
-        let Some(held) = self.held_by(poll.job)? else { return Ok(()) };
+        let Some(held) = self.held_by(poll.job)? else { return self.sight_closed(poll) };
         let mut job = self.take_job(poll.job)?;
         if job.revision == poll.revision {
             match job.observe(&poll.sighting, held, &self.rules.jobs, self.now) {
-                Step::Hold(needed) => self.resize(&job, needed as i64 - held as i64)?,
+                Step::Hold(needed) => self.resize(&mut job, needed as i64 - held as i64)?,
                 Step::Settle(cost) => self.pay(&mut job, cost)?,
             }
         }
@@ -228,17 +231,26 @@ impl Books {
         Ok(())
     }
 
-    fn resize(&mut self, job: &Job, change: i64) -> Result<()> {
+    fn resize(&mut self, job: &mut Job, change: i64) -> Result<()> {
         let Some(&last) = job.holds.last().filter(|_| change != 0) else { return Ok(()) };
         let Some(hold) = self.holds.take(&mut *self.db, last)? else { return Ok(()) };
         self.post(&hold, 0, change, 0)?;
-        self.holds.put(last, Hold { credits: hold.credits.saturating_add_signed(change), ..hold });
+        let credits = hold.credits.saturating_add_signed(change);
+        if change < 0 {
+            job.shrunk_to = Some(credits);
+        }
+        self.holds.put(last, Hold { credits, ..hold });
         Ok(())
     }
 
     /// A known cost is a running total, so only its increase is charged, to each hold in turn.
     fn pay(&mut self, job: &mut Job, cost: Cost) -> Result<()> {
         let holds = std::mem::take(&mut job.holds);
+        if cost == Cost::Assumed {
+            job.doubted.extend(&holds)
+        } else {
+            job.doubted.clear()
+        }
         for (index, &id) in holds.iter().enumerate() {
             let Some(hold) = self.holds.take(&mut *self.db, id)? else { continue };
             let share = match cost {
@@ -248,7 +260,12 @@ impl Books {
                 }
                 other => other,
             };
-            job.billed += share.booked(hold.credits).0;
+            let charge = share.booked(hold.credits).0;
+            job.billed += charge;
+            // Closing the hold reports a charge above its first ceiling.
+            if let Some(shrunk_to) = job.shrunk_to.take().filter(|_| charge <= hold.ceiling) {
+                self.flag_overrun(&hold, shrunk_to, charge)?;
+            }
             let (code, upstream_id) = (Some(job.status.clone()), Some(job.upstream_id.clone()));
             let status = matches!(cost, Cost::Known(_)).then_some(200);
             self.close(hold, &Settlement { code, upstream_id, status, ..Settlement::of(share) }, false)?;

@@ -8,6 +8,7 @@ pub mod db;
 mod entry;
 pub mod gauges;
 mod handle;
+mod hindsight;
 pub mod jobs;
 pub mod manage;
 mod queue;

@@ -132,6 +132,7 @@ impl Books {
         self.post(&hold, charge as i64, -(hold.credits as i64), -1)?;
         if charge > 0 {
             self.react(&hold, charge, outcome)?;
+            self.flag_overrun(&hold, hold.ceiling, charge)?;
         }
         if outcome == Outcome::Assumed {
             self.doubts.put(hold.id, Doubt { hold: hold.clone(), at: self.now, charge, orphaned });
@@ -146,20 +147,21 @@ impl Books {
         Ok(())
     }
 
+    pub(super) fn flag_overrun(&mut self, hold: &Hold, ceiling: Credits, charge: Credits) -> Result<()> {
+        if charge > ceiling {
+            let alert = Alert::overrun(&self.book(hold.key.id)?.scope, hold, ceiling, charge);
+            self.alert(alert);
+        }
+        Ok(())
+    }
+
     /// What a charge sets off: the account's balance, breakers and alerts.
-    fn react(&mut self, hold: &Hold, charge: Credits, outcome: Outcome) -> Result<()> {
+    pub(super) fn react(&mut self, hold: &Hold, charge: Credits, outcome: Outcome) -> Result<()> {
         let now = self.now;
+        self.charge_account(hold, charge, outcome == Outcome::Assumed)?;
         for id in hold.scopes() {
             let book = self.scopes.change(&mut *self.db, id)?;
-            let mut alerts = Alert::thresholds(book, charge, hold.day, &self.rules.thresholds, now);
-            if let Some(standing) = &mut book.state.standing {
-                let before = standing.balance.remaining();
-                standing.balance.charge(charge, outcome == Outcome::Assumed, now);
-                alerts.extend(Alert::balance(book, before));
-            }
-            if id == hold.key.id && charge > hold.ceiling {
-                alerts.push(Alert::overrun(&book.scope, hold, charge));
-            }
+            let alerts = Alert::thresholds(book, charge, hold.day, &self.rules.thresholds, now);
             let Book { scope, state } = book;
             let breaker = scope.key().and_then(|key| key.breaker).filter(|_| state.frozen.is_none());
             if let Some(freeze) =

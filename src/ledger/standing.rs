@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use super::settle::Doubt;
 use super::{Books, Entry, Error, Result, Task};
-use crate::budget::{Alert, Book, Outcome, ScopeId};
-use crate::clock::Millis;
+use crate::budget::{Alert, Book, Hold, Outcome, ScopeId};
+use crate::clock::{Millis, SECOND};
 use crate::credits::Credits;
 use crate::firecrawl::Bucket;
 use crate::pool::{CHECK_WAIT, Comparison, Fingerprint, Report, Signal, Standing};
+
+/// How long after a job's settlement its account is read. Jobs that end meanwhile share the refresh.
+const AFTER_JOB: Millis = 5 * SECOND;
 
 /// What one refresh found.
 #[derive(Clone, Debug)]
@@ -18,6 +21,8 @@ pub struct Refreshed {
     pub asked_at: Millis,
     pub charged_before: Credits,
     pub report: Option<Report>,
+    /// The upstream has no route that reports a balance.
+    pub unsupported: bool,
     pub concurrency: Option<u32>,
     /// Whether Firecrawl accepted each credential that was tried.
     pub credentials: Vec<(Fingerprint, bool)>,
@@ -35,6 +40,36 @@ impl Books {
         if self.rules.refresh.enabled {
             self.standing(account)?.checking_until = self.now + CHECK_WAIT;
             self.schedule(Task::Refresh, account, self.now);
+        } else {
+            self.standing(account)?.forget_report();
+        }
+        Ok(())
+    }
+
+    /// Takes a charge off its account's balance. The last report may have counted a job's pages already, and an
+    /// assumed charge may never have been billed, so only a refresh can say that those have run the account low.
+    pub(super) fn charge_account(&mut self, hold: &Hold, charge: Credits, assumed: bool) -> Result<()> {
+        let (now, rules, is_job) = (self.now, self.rules.refresh, hold.endpoint.is_job());
+        let book = self.scopes.change(&mut *self.db, hold.account)?;
+        let Some(standing) = &mut book.state.standing else { return Ok(()) };
+        let before = standing.balance.remaining();
+        standing.balance.charge(charge, assumed, now);
+        let unsure = rules.enabled && (is_job || assumed || standing.fell_from.is_some());
+        if rules.enabled && is_job && before.is_some() {
+            let is_first = standing.unread_job.replace(standing.balance.charged).is_none();
+            if is_first && standing.checking_until <= now {
+                let due_at = now + AFTER_JOB.min(rules.interval_ms as Millis);
+                self.schedule.insert((Task::Refresh, hold.account), Some((0, due_at)));
+            }
+        }
+        match Alert::balance(book, before) {
+            Some(_) if unsure => {
+                let standing = self.standing(hold.account)?;
+                standing.fell_from = standing.fell_from.or(before);
+                self.check_account(hold.account)?;
+            }
+            Some(alert) => self.alert(alert),
+            None => {}
         }
         Ok(())
     }
@@ -49,7 +84,7 @@ impl Books {
             let alert = Alert::rejected(scope, credential, now);
             self.alert(alert);
         }
-        if signal == Signal::OutOfCredits { self.check_account(account) } else { Ok(()) }
+        if matches!(signal, Signal::OutOfCredits { .. }) { self.check_account(account) } else { Ok(()) }
     }
 
     /// Takes in a refresh. Pass a comparison on to [`Self::reconcile`], in a transaction of its own.
@@ -67,26 +102,32 @@ impl Books {
             return Ok(None);
         };
         let Some(standing) = &mut book.state.standing else { return Ok(None) };
-        // A 402 that came while Firecrawl was being asked is newer than the answer.
+        // A 402, or a charge to be checked, that came while Firecrawl was being asked is newer than the answer.
         let overtaken = standing.checking_until - CHECK_WAIT > found.asked_at;
-        let before = standing.balance.remaining();
+        let before = standing.fell_from.take_if(|_| !overtaken).or(standing.balance.remaining());
         let mut comparison = None;
         if let Some(report) = found.report.filter(|_| standing.refreshed_at.is_none_or(|last| last <= found.asked_at)) {
             let quiet = rules.quiet_period_ms as Millis;
             comparison = standing.balance.update(report, found.charged_before, held, quiet, now);
             standing.refreshed_at = Some(found.asked_at);
             standing.dry_until = if overtaken { standing.dry_until } else { 0 };
+        } else if found.unsupported && found.report.is_none() {
+            standing.forget_report();
         }
+        standing.unread_job.take_if(|charged| *charged <= found.charged_before);
+        let interval = rules.interval_ms as Millis;
+        let pause = if standing.unread_job.is_some() { AFTER_JOB.min(interval) } else { interval };
+        let is_sure = standing.fell_from.is_none();
         standing.checking_until = if overtaken { standing.checking_until } else { 0 };
         standing.concurrency = found.concurrency.or(standing.concurrency);
         standing.refresh_error.clone_from(&found.error);
-        if let Some(alert) = Alert::balance(book, before) {
+        if let Some(alert) = Alert::balance(book, before).filter(|_| is_sure) {
             self.alert(alert);
         }
         match (removed || !rules.enabled, overtaken) {
             (true, _) => self.finish(Task::Refresh, found.account),
             (false, true) => self.schedule(Task::Refresh, found.account, now),
-            (false, false) => self.schedule(Task::Refresh, found.account, now + rules.interval_ms as Millis),
+            (false, false) => self.schedule(Task::Refresh, found.account, now + pause),
         }
         Ok(comparison)
     }
@@ -115,6 +156,11 @@ impl Books {
         // key is that its own cost no more than that.
         let mut may_have_cost = BTreeMap::new();
         for (hold, charge) in doubts {
+            // A job whose id was never learned may be running unseen, and bill later.
+            let unseen = hold.endpoint.is_job() && hold.job.is_none();
+            if unseen && self.now - hold.at < self.rules.jobs.deadline_ms as Millis {
+                continue;
+            }
             let left: &mut Credits = may_have_cost.entry(hold.key.id).or_insert(billed);
             let kept = charge.min(*left);
             *left -= kept;

@@ -21,6 +21,10 @@ pub struct Report {
 #[serde(default)]
 pub struct Balance {
     pub report: Option<Report>,
+    /// The report is the operator's figure, not Firecrawl's.
+    pub typed: bool,
+    /// When a report last differed from the one before it.
+    moved_at: Millis,
     /// The working figure. It may err low, never high.
     live: i64,
     /// The most that can be left if nothing was added. It keeps a report that lags from raising `live`.
@@ -89,15 +93,21 @@ impl Balance {
             self.anchor = None;
         }
         let idle_for = now - self.charged_at;
-        if refilled || self.report.is_none() || idle_for >= BILLING_LAG.min(quiet_period) {
+        let is_fresh = refilled || self.report.is_none();
+        if self.report.is_none_or(|last| last.remaining != report.remaining) {
+            self.moved_at = now;
+        }
+        if is_fresh || idle_for >= BILLING_LAG.min(quiet_period) {
             // Running calls that the report already counts will be charged here later.
             self.at_most = report.remaining + held as i64;
         }
         let meanwhile = self.charged.saturating_sub(charged_before);
         self.live = (report.remaining - meanwhile as i64).min(self.at_most);
-        self.report = Some(report);
+        (self.report, self.typed) = (Some(report), false);
 
-        let at_rest = held == 0 && meanwhile == 0 && idle_for >= quiet_period;
+        // A job that the ledger has lost sight of shows only as a figure that keeps falling.
+        let is_still = is_fresh || now - self.moved_at >= quiet_period;
+        let at_rest = held == 0 && meanwhile == 0 && idle_for >= quiet_period && is_still;
         let comparison = self.anchor.map(|anchor| Comparison {
             since: anchor.at,
             until: now,

@@ -128,7 +128,7 @@ impl<'a> Offer<'a> {
         if standing.checking_until > now {
             return Err(Skip::Checking { until: standing.checking_until });
         }
-        if standing.dry_until > now || hold > self.unspent() {
+        if standing.is_dry_for(hold, now) || hold > self.unspent() {
             return Err(Skip::Credits);
         }
         let until = standing.cooldowns.get(&bucket).map_or(0, |&until| until).max(standing.resting_until);

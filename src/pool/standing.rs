@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Account, Balance, Credential, Fingerprint};
 use crate::clock::{MINUTE, Millis, SECOND};
+use crate::credits::Credits;
 use crate::firecrawl::Bucket;
 use crate::rate::Rate;
 
@@ -28,7 +29,15 @@ pub struct Standing {
     pub resting_until: Millis,
     /// Firecrawl answered 402, and no refresh has said what is left.
     pub dry_until: Millis,
+    /// The smallest hold that got that 402. Smaller ones may still fit.
+    pub dry_from: Credits,
     pub checking_until: Millis,
+    /// The balance before a charge that seemed to run it low. The alert waits for a refresh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fell_from: Option<i64>,
+    /// The total of charges as the last job's settlement left it, until a refresh has been asked for after that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread_job: Option<Credits>,
     /// Credentials that Firecrawl refused, each with the time of its next trial. A success clears the mark.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rejected: BTreeMap<Fingerprint, Millis>,
@@ -47,7 +56,9 @@ pub enum Signal {
     RateLimited {
         wait: Millis,
     },
-    OutOfCredits,
+    OutOfCredits {
+        hold: Credits,
+    },
     BadCredential,
     Banned,
 }
@@ -65,12 +76,29 @@ impl Standing {
                 let until = self.cooldowns.entry(bucket).or_default();
                 *until = (*until).max(now + wait);
             }
-            Signal::OutOfCredits => self.dry_until = now + RETRY_AFTER,
+            Signal::OutOfCredits { hold } => {
+                if !self.is_dry_for(hold, now) {
+                    self.dry_from = hold;
+                }
+                self.dry_until = now + RETRY_AFTER;
+            }
             Signal::BadCredential => self.reject(credential, now),
             Signal::Banned => account.in_service().for_each(|each| self.reject(each.fingerprint, now)),
         }
         self.errors = self.recent_errors(now) + 1;
         self.error_at = now;
+    }
+
+    pub fn is_dry_for(&self, hold: Credits, now: Millis) -> bool {
+        self.dry_until > now && hold >= self.dry_from
+    }
+
+    /// No refresh will follow Firecrawl's last report, which could therefore only fall.
+    pub fn forget_report(&mut self) {
+        if !self.balance.typed {
+            (self.balance.report, self.fell_from) = (None, None);
+            self.balance.forget_anchor();
+        }
     }
 
     pub fn reject(&mut self, credential: Fingerprint, now: Millis) {

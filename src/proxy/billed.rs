@@ -226,6 +226,11 @@ impl Billed {
         let (next, ending) = match replied {
             None if !ticket.was_sent() => (Next::Refuse(Refusal::Unreachable), settled(Cost::Unsent, None, None)),
             None => no_answer(None),
+            // These ask for the same request elsewhere, so nothing was done with it.
+            Some(Replied { status, .. }) if matches!(status.as_u16(), 301 | 307 | 308) => {
+                tracing::error!(%status, "upstream.url redirects; set it to the address that it redirects to");
+                (Next::Refuse(Refusal::Unreachable), settled(Cost::Unsent, Some(status), Some(Signal::Failed)))
+            }
             Some(replied) if self.succeeded(&replied) => self.success(proxy, target, &ticket, replied),
             Some(replied) => self.failure(&ticket, &replied),
         };
@@ -299,7 +304,7 @@ impl Billed {
         };
         let (signal, spurned) = match judge(order.endpoint(), replied.status.as_u16(), replied.retry_after, body) {
             Verdict::BadCredential => (Signal::BadCredential, None),
-            Verdict::OutOfCredits => (Signal::OutOfCredits, Some(grant.fit.hold)),
+            Verdict::OutOfCredits => (Signal::OutOfCredits { hold: grant.fit.hold }, Some(grant.fit.hold)),
             Verdict::RateLimited { wait_ms } => (Signal::RateLimited { wait: wait_ms as Millis }, None),
             Verdict::QueueFull if order.fits_one_queue_chunk() => (Signal::RateLimited { wait: 5_000 }, None),
             Verdict::QueueTimeout if order.failure_fee(&grant.fit, Some("CONCURRENCY_QUEUE_TIMEOUT")) == Some(0) => {

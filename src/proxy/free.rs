@@ -189,7 +189,7 @@ impl Free {
         let watched = self
             .job
             .as_ref()
-            .filter(|job| job.is_open() && (is_cancel || matches!(target.route.action, Action::Poll(_))));
+            .filter(|job| job.awaits_cost() && (is_cancel || matches!(target.route.action, Action::Poll(_))));
         let sighting =
             watched.map(|job| (job, Sighting::of(job.endpoint, is_cancel, replied.status.as_u16(), &replied.reading)));
         let receipt =

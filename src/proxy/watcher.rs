@@ -214,7 +214,7 @@ impl Proxy {
             Sighting::Status { .. } => true,
             _ => false,
         };
-        if usable && job.is_open() {
+        if usable && job.awaits_cost() {
             let _ = timeout(super::hooks::RECEIPT_PATIENCE, self.gateway.ledger.sight(Poll::of(job, sighting))).await;
         }
         Ok(usable.then(|| (reading, edited.concat().into(), share)))

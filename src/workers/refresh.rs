@@ -19,6 +19,7 @@ pub async fn refresh_with(ledger: &Ledger, upstream: &Upstream, account: ScopeId
         asked_at,
         charged_before: standing.balance.charged,
         report: None,
+        unsupported: false,
         concurrency: None,
         credentials: Vec::new(),
         error: Some("It has no credential in service".into()),
@@ -42,6 +43,7 @@ pub async fn refresh_with(ledger: &Ledger, upstream: &Upstream, account: ScopeId
                 Some(format!("Firecrawl rejected the credential \"{}\"", credential.id))
             }
             Ok(Team::Unsupported) => {
+                found.unsupported = true;
                 Some("The upstream has no team/credit-usage route, so the balance is unknown".into())
             }
             Err(error) => Some(format!("{error:#}")),

@@ -122,3 +122,14 @@ fn an_edited_body_is_framed_truly_and_its_connection_lives_on() {
         assert_eq!((&seen.body["maxCredits"], seen.body_bytes), (&json!(5), seen.body.to_string().len()));
     }
 }
+
+#[test]
+fn an_upstream_that_redirects_costs_nothing_and_is_named_in_the_log() {
+    let scene = Scene::new(50);
+    for status in [301, 307, 308] {
+        scene.strike_once(Route::Crawl, Effect::reply(status, "<html>", false));
+        scene.agent.post("/v2/crawl", exact_crawl(5)).refused(502, "upstream_unreachable");
+    }
+    assert_eq!((scene.balance(), scene.charges("unsent")), ((0, 0), vec![0; 3]));
+    scene.server.wait_for_log("upstream.url redirects");
+}

@@ -146,15 +146,14 @@ fn a_job_that_never_ends_is_cancelled_by_the_operator_or_its_deadline() {
 
 #[test]
 fn a_running_jobs_hold_shrinks_as_pages_come_in_cheap() {
-    let scene = without_reconciler(100);
+    let scene = Scene::new(100);
     scene.simulator.inject(Fault::job(Manual));
     let urls: Vec<_> = (0..10).map(|n| format!("https://example.com/{n}")).collect();
     let id =
         scene.agent.post("/v2/batch/scrape", json!({"urls": urls, "parsers": [{"type": "pdf", "maxPages": 10}]})).id();
     assert_eq!(scene.balance(), (0, 100));
     scene.simulator.step(&id, 6);
-    (0..2).for_each(|_| drop(scene.agent.get(&format!("/v2/batch/scrape/{id}")).expect(200)));
-    assert_eq!(scene.balance(), (0, 6 + 4 * 10));
+    scene.reaches(0, 6 + 4 * 10);
     scene.agent.page("").expect(200);
 }
 
@@ -181,4 +180,32 @@ fn an_account_whose_polls_are_limited_does_not_hold_up_anothers_jobs() {
     eventually("the other account's jobs", || scene.usage().spent(&other) == 30);
     assert!(scene.simulator.fault_hits(limited) <= 20);
     assert_eq!(scene.balance(), (0, 30));
+}
+
+#[test]
+fn a_clients_poll_corrects_a_job_that_was_assumed() {
+    let scene = without_reconciler(50);
+    let id = scene.crawl(10, &[Manual]);
+    scene.run(&format!("job settle {id}"));
+    let over =
+        json!({"success": true, "status": "completed", "completed": 4, "total": 4, "creditsUsed": 4, "data": []});
+    scene.strike(Route::Status, Effect::reply(200, over, false));
+    (0..2).for_each(|_| drop(poll(&scene, &id).expect(200)));
+    assert_eq!((scene.balance(), scene.charges("correction")), ((4, 0), vec![-6]));
+}
+
+#[test]
+fn an_id_may_have_dots_and_colons_but_not_dots_alone() {
+    let scene = without_reconciler(50);
+    let start = |id: &str| {
+        scene.strike_once(Route::Crawl, Effect::reply(200, json!({"success": true, "id": id}), false));
+        scene.agent.post("/v2/crawl", exact_crawl(5))
+    };
+    assert_eq!(start("eu:job.1").id(), "eu:job.1");
+    let over =
+        json!({"success": true, "status": "completed", "completed": 3, "total": 3, "creditsUsed": 3, "data": []});
+    scene.strike_once(Route::Status, Effect::reply(200, over, false));
+    poll(&scene, "eu:job.1").expect(200);
+    assert_eq!(scene.balance(), (3, 0));
+    [".", ".."].into_iter().for_each(|id| drop(start(id).refused(504, "upstream_no_answer")));
 }

@@ -193,3 +193,32 @@ fn surcharges_refuse_a_call_only_if_every_account_has_them() {
     scene.run("account disable team-11");
     scene.agent.post("/v2/crawl", exact_crawl(1)).refused(503, "unbounded_cost");
 }
+
+#[test]
+fn without_a_balance_a_402_stops_only_calls_as_large() {
+    let rig = Rig::pool(&[("a", 50)]);
+    rig.simulator.configure(|options| options.team_routes = false);
+    let scene = Scene::on(rig, "--unlimited");
+    scene.strike_once(Route::Crawl, Effect::reply(402, json!({"success": false}), false));
+    for pages in [200, 200, 300] {
+        scene.agent.post("/v2/crawl", exact_crawl(pages)).refused(503, "no_account");
+    }
+    assert_eq!(scene.arrived(Route::Crawl), 1);
+    scene.agent.page("").expect(200);
+}
+
+#[test]
+fn a_balance_that_can_no_longer_be_refreshed_is_forgotten() {
+    for switched_off in [false, true] {
+        let mut scene = serving(Rig::pool(&[("a", 1)]), "--unlimited");
+        scene.agent.page("").expect(200);
+        scene.agent.page("").refused(503, "no_account");
+        scene.server.stop();
+        scene.simulator.top_up("a", 100);
+        scene.simulator.configure(|options| options.team_routes = switched_off);
+        scene.configure(json!({"refresh": {"enabled": !switched_off}}));
+        scene.restart();
+        eventually("the balance to be unknown", || scene.account("a")["remaining_credits_live"].is_null());
+        scene.agent.page("").expect(200);
+    }
+}

@@ -1,6 +1,6 @@
 //! What Firecrawl's own balance proves.
 
-use firegate::ledger::Refreshed;
+use firegate::ledger::{Refreshed, Task};
 use firegate::pool::Report;
 
 use super::*;
@@ -16,6 +16,10 @@ impl Office {
         office
     }
 
+    fn refresh_is_due(&self) -> bool {
+        !self.write(|books| books.claim(Task::Refresh, 9, &[])).is_empty()
+    }
+
     fn report(&self, after: i64, remaining: i64) {
         self.clock.advance(after);
         let account = self.account;
@@ -24,6 +28,7 @@ impl Office {
             asked_at: self.clock.now(),
             charged_before: self.book(account).state.standing.unwrap().balance.charged,
             report: Some(Report { remaining, plan_credits: Some(1000), ..Report::default() }),
+            unsupported: false,
             concurrency: None,
             credentials: Vec::new(),
             error: None,
@@ -39,6 +44,7 @@ fn a_call_that_was_never_billed_is_given_back_after_the_quiet_period_and_only_on
     let office = Office::reported();
     office.spend(5, Cost::Known(5));
     office.spend(30, Cost::Assumed);
+    office.report(0, 995);
     office.report(QUIET - 1, 995);
     assert_eq!(office.lifetime(), (35, 0));
     (0..3).for_each(|_| office.report(MINUTE, 995));
@@ -53,7 +59,7 @@ fn a_key_gets_back_only_what_it_cannot_have_cost() {
     let other = office.add_key(daily(100), Key::default());
     office.spend(30, Cost::Assumed);
     end(ticket(office.try_hold(&other, 3)), Cost::Assumed);
-    office.report(QUIET, 996);
+    (0..2).for_each(|_| office.report(QUIET, 996));
     assert_eq!((office.lifetime(), office.figures(other.id, Window::Lifetime)), ((4, 0), (3, 0)));
 }
 
@@ -93,4 +99,57 @@ fn an_account_that_runs_low_and_then_out_alerts_once_for_each_until_it_is_refill
     office.report(MINUTE, 1000);
     office.report(MINUTE, 0);
     assert_eq!(alerts(), [1, 2]);
+}
+
+#[test]
+fn nothing_is_given_back_while_the_balance_is_still_falling() {
+    let office = Office::reported();
+    office.spend(30, Cost::Assumed);
+    [995, 990, 980].into_iter().for_each(|remaining| office.report(QUIET, remaining));
+    assert_eq!(office.lifetime(), (30, 0));
+    office.report(QUIET, 980);
+    assert_eq!(office.lifetime(), (20, 0));
+}
+
+#[test]
+fn a_job_whose_id_was_never_learned_is_not_given_back_before_its_deadline() {
+    for (wait, spent) in [(QUIET, 40 + 4), (DAY, 4)] {
+        let office = Office::reported();
+        end(ticket(block_on(office.apply(request(&office.key, batch_of(20))))), Cost::Assumed);
+        office.spend(30, Cost::Assumed);
+        (0..2).for_each(|_| office.report(wait, 996));
+        assert_eq!((office.lifetime(), office.alerts(AlertKind::Drift).len()), ((spent, 0), 0));
+    }
+}
+
+#[test]
+fn a_job_that_seems_to_empty_its_account_has_it_read_before_any_alert() {
+    for (left, outs) in [(60, 0), (0, 1)] {
+        let office = Office::new();
+        office.report(0, 150);
+        let job = office.start(45);
+        office.report(MINUTE, 70);
+        office.see(job, status("completed", Some(90), 45, 45));
+        assert_eq!((office.alerts(AlertKind::AccountOut).len(), office.refresh_is_due()), (0, true));
+        assert_eq!(code(office.try_hold(&office.key, 1)), "pool_busy");
+        office.report(1, left);
+        assert_eq!(
+            (office.alerts(AlertKind::AccountOut).len(), office.try_hold(&office.key, 1).is_ok()),
+            (outs, left > 0)
+        );
+    }
+}
+
+#[test]
+fn jobs_that_end_together_share_one_refresh_that_no_call_waits_for() {
+    let office = Office::reported();
+    for _ in 0..5 {
+        office.see(office.start(5), status("completed", Some(5), 5, 5));
+        assert!(!office.refresh_is_due());
+        office.clock.advance(SECOND);
+    }
+    assert!(office.refresh_is_due());
+    office.report(0, 975);
+    office.clock.advance(30 * SECOND);
+    assert!(!office.refresh_is_due());
 }

@@ -9,6 +9,13 @@ impl Office {
         self.write(|books| books.claim(Task::Job, 9, &[]))
     }
 
+    /// A poll interval apart, which lets the hold shrink.
+    fn see_twice(&self, job: JobId, sighting: Sighting) {
+        self.see(job, sighting.clone());
+        self.clock.advance(5 * SECOND);
+        self.see(job, sighting);
+    }
+
     /// Moves the clock to the next poll, if there is to be one, and gives how far that was.
     fn await_poll(&self) -> Option<i64> {
         let sql = "SELECT due_at FROM tasks WHERE kind = 'job'";
@@ -166,7 +173,7 @@ fn a_bill_past_the_hold_cancels_the_job_and_is_booked_in_full() {
 fn credits_that_a_running_job_gave_back_are_not_taken_again() {
     let office = Office::new();
     let job = office.start(50);
-    (0..2).for_each(|_| drop(office.see(job, status("scraping", Some(10), 10, 50))));
+    office.see_twice(job, status("scraping", Some(10), 10, 50));
     assert_eq!(office.lifetime(), (0, 90));
     office.spend(10, Cost::Known(10));
 
@@ -180,7 +187,7 @@ fn credits_that_a_running_job_gave_back_are_not_taken_again() {
 fn pages_appended_the_next_day_are_not_charged_to_credits_that_were_given_back() {
     let office = Office::new();
     let job = office.start(50);
-    (0..2).for_each(|_| drop(office.see(job, status("scraping", Some(49), 49, 50))));
+    office.see_twice(job, status("scraping", Some(49), 49, 50));
     office.spend(49, Cost::Known(49));
     office.clock.advance(20 * HOUR);
     accept(office.append(job, 20));
@@ -198,4 +205,67 @@ fn an_append_after_a_corrected_charge_pays_for_its_pages() {
     accept(office.append(job, 5));
     office.see(job, status("completed", Some(25), 25, 25));
     assert_eq!(office.lifetime(), (25, 0));
+}
+
+#[test]
+fn a_batch_that_says_completed_while_appended_pages_run_stays_open() {
+    for (last, charge) in [(status("completed", Some(25), 25, 25), 5), (status("completed", Some(22), 22, 25), 2)] {
+        let office = Office::new();
+        let job = office.start(20);
+        office.see(job, status("completed", Some(20), 20, 20));
+        accept(office.append(job, 5));
+        office.see(job, status("completed", Some(20), 20, 25));
+        assert_eq!(office.lifetime(), (20, 10));
+        office.reconcile(job, |_| last.clone());
+        assert_eq!(office.charges(), [(Outcome::Settled, 20), (Outcome::Settled, charge)]);
+    }
+}
+
+#[test]
+fn a_final_figure_below_one_already_seen_is_not_believed() {
+    let office = Office::new();
+    let job = office.start(50);
+    office.see(job, status("scraping", Some(40), 20, 50));
+    office.see(job, status("failed", Some(0), 0, 0));
+    assert_eq!(office.charges(), [(Outcome::Settled, 40)]);
+}
+
+#[test]
+fn polls_in_quick_succession_do_not_shrink_a_hold_whose_cost_lags() {
+    let office = Office::new();
+    let job = office.start(50);
+    for _ in 0..5 {
+        office.see(job, status("scraping", Some(30), 30, 50));
+        office.clock.advance(SECOND);
+    }
+    assert_eq!(office.lifetime(), (0, 100));
+    office.see(job, status("scraping", Some(55), 31, 50));
+    assert_eq!(office.lifetime(), (0, 55 + 20 * 2));
+}
+
+#[test]
+fn a_charge_above_a_shrunk_hold_raises_an_alert() {
+    for (charge, alerts) in [(90, 0), (95, 1)] {
+        let office = Office::new();
+        let job = office.start(50);
+        office.see_twice(job, status("scraping", Some(10), 10, 50));
+        office.see(job, status("scraping", Some(charge), 49, 50));
+        office.see(job, status("completed", Some(charge), 50, 50));
+        assert_eq!((office.lifetime(), office.alerts(AlertKind::Overrun).len()), ((charge, 0), alerts));
+    }
+}
+
+#[test]
+fn a_final_figure_corrects_an_assumed_job_once() {
+    for (cost, overruns) in [(23, 0), (47, 1)] {
+        let office = Office::new();
+        let job = office.start(20);
+        office.reconcile(job, |_| Sighting::Unknown);
+        office.see(job, status("scraping", Some(9), 9, 20));
+        assert_eq!(office.lifetime(), (40, 0));
+        office.see(job, status("completed", Some(cost), 20, 20));
+        office.see(job, status("completed", Some(cost + 1), 20, 20));
+        assert_eq!(office.charges(), [(Outcome::Assumed, 40), (Outcome::Correction, cost as i64 - 40)]);
+        assert_eq!((office.job(job).billed, office.alerts(AlertKind::Overrun).len()), (cost, overruns));
+    }
 }

@@ -5,7 +5,7 @@ use firegate::ledger::db::Value;
 use firegate::ledger::{Poll, jobs};
 
 use super::history::History;
-use crate::support::desk::status;
+use crate::support::desk::{block_on, status};
 
 impl History {
     pub fn poll_jobs(&mut self, count: usize) {
@@ -74,6 +74,19 @@ impl History {
         truth.pages = truth.completed;
         self.running.remove(&id);
         self.saw("job ended");
+    }
+
+    /// A client polls a job whose one hold was charged as assumed.
+    pub fn show_final_figure(&mut self, id: i64) {
+        let truth = &self.paper.jobs[&id];
+        let over = status("completed", Some(truth.used), truth.completed, truth.completed);
+        let change = truth.used as i64 - self.paper.standing(id).0;
+        block_on(self.desk().0.sight(Poll::of(&self.desk().job(id), over))).unwrap();
+        if change != 0 {
+            self.paper.correct(id, change);
+        }
+        self.paper.hold(id).confirmed = true;
+        self.saw("late figure");
     }
 
     /// How far a hold shrinks is the ledger's choice, within bounds.

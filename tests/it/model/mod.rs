@@ -19,7 +19,7 @@ const HISTORY_LENGTH: u64 = 5_000;
 const SPARE_HISTORIES: u64 = 40;
 
 /// What a run must come across to have proved anything.
-const SITUATIONS: [&str; 22] = [
+const SITUATIONS: [&str; 23] = [
     "admitted",
     "budget_exceeded",
     "budget_held",
@@ -40,6 +40,7 @@ const SITUATIONS: [&str; 22] = [
     "orphaned",
     "revived",
     "corrected",
+    "late figure",
     "clock behind",
     "charged to an earlier day",
 ];

@@ -171,6 +171,9 @@ impl History {
         if settled {
             self.end_job(id, total);
         }
+        if settled && total.is_none() && self.paper.jobs[&id].holds.len() == 1 {
+            self.show_final_figure(id);
+        }
     }
 
     /// Kills a process or has it taken for dead, and then restarts one.

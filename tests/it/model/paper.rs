@@ -45,6 +45,8 @@ pub struct Hold {
     /// The job that it started or adds to, and whether that job has taken it.
     pub job: Option<i64>,
     pub taken: bool,
+    /// Its assumed charge has been corrected to a final figure.
+    pub confirmed: bool,
     /// What it has put in the ledger.
     pub entries: Vec<(Outcome, i64)>,
 }
@@ -103,7 +105,7 @@ impl Hold {
 
     pub fn is_assumed(&self) -> bool {
         let last = self.entries.iter().rfind(|(outcome, _)| *outcome != Outcome::Correction);
-        !self.open && last.is_some_and(|(outcome, _)| *outcome == Outcome::Assumed)
+        !self.open && !self.confirmed && last.is_some_and(|(outcome, _)| *outcome == Outcome::Assumed)
     }
 }
 

@@ -106,7 +106,7 @@ impl AccountInput {
                 standing.rejected.clear();
             }
             Some(AccountStatus::RateLimited) => standing.resting_until = now + MINUTE,
-            Some(AccountStatus::CreditExhausted) => standing.dry_until = now + MINUTE,
+            Some(AccountStatus::CreditExhausted) => (standing.dry_until, standing.dry_from) = (now + MINUTE, 0),
             Some(AccountStatus::Paused | AccountStatus::Invalid) | None => {}
         }
         if let Some(until) = &self.cooldown_until {
@@ -121,6 +121,7 @@ impl AccountInput {
             Some(Some(remaining)) => {
                 let report = Report { remaining: remaining as i64, ..balance.report.unwrap_or_default() };
                 balance.update(report, balance.charged, held, 0, now);
+                balance.typed = true;
                 // A typed figure is no evidence of what Firecrawl billed.
                 balance.forget_anchor();
             }

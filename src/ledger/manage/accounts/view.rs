@@ -31,7 +31,7 @@ impl AccountStatus {
             Self::Paused
         } else if account.in_service().next().is_some() && account.in_service().all(rejected) {
             Self::Invalid
-        } else if standing.dry_until > now || offer.unspent() == 0 {
+        } else if standing.is_dry_for(1, now) || offer.unspent() == 0 {
             Self::CreditExhausted
         } else if cooldown(standing, now).is_some() {
             Self::RateLimited

@@ -96,6 +96,9 @@ fn describe(old: &OldJob, id: JobId, owner: &KeyRef, places: &Places, now: Milli
         filled_limit: None,
         skipped_sitemap: false,
         imported: true,
+        counted: None,
+        shrunk_to: None,
+        doubted: Vec::new(),
     })
 }
 
