@@ -37,7 +37,7 @@ fn await_kind(receiver: &Receiver, kind: &str) -> Value {
 /// Of the newest alert.
 fn await_delivery(rig: &Rig, delivery: &str) {
     let ledger = Ledger::open(&rig.store.settings(), Mode::Manage).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let alerts = || runtime.block_on(reports::alerts(&ledger, Default::default())).unwrap();
     eventually(delivery, || alerts()[0].delivery.as_deref() == Some(delivery));
     ledger.close();

@@ -29,7 +29,7 @@ impl Desk {
         &self,
         work: impl FnOnce(&mut Books, &Actor) -> ledger::Result<T> + Send + 'static,
     ) -> ledger::Result<T> {
-        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(self.ledger.write(|books| work(books, &Actor::named("test"))))
     }
 

@@ -31,7 +31,7 @@ fn create_keys(rig: &Rig, count: usize, revoke: bool) {
                 if revoke { keys::revoke(books, &name, &actor).map(drop) } else { Ok(()) }
             })
         });
-        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(created).unwrap();
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(created).unwrap();
     }
     ledger.close();
 }

@@ -10,8 +10,6 @@
 //!
 //! `TEST_DATABASE=postgres` gives each test a PostgreSQL database in place of a SQLite file.
 
-#![allow(dead_code, unused_imports)]
-
 mod cluster;
 pub mod desk;
 mod http;
@@ -30,7 +28,7 @@ pub use cluster::Cluster;
 pub use http::{Api, Reply, http_client, raw};
 pub use process::{Output, Process};
 pub use receiver::Receiver;
-pub use rig::{ACCOUNT, ADMIN_TOKEN, Key, Rig, UPSTREAM_KEY, Usage};
+pub use rig::{ACCOUNT, ADMIN_TOKEN, Key, Rig, UPSTREAM_KEY};
 pub use rustix::process::Signal;
 pub use server::Server;
 pub use store::{Clock, Store, on_postgres};

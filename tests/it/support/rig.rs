@@ -62,10 +62,6 @@ impl Rig {
         self.write_config(&config);
     }
 
-    pub fn configure_yaml(&self, overlay: &str) {
-        self.configure(serde_saphyr::from_str(overlay).unwrap());
-    }
-
     fn write_config(&self, config: &Value) {
         let upstream: url::Url = config["upstream"]["url"].as_str().expect("an upstream").parse().unwrap();
         assert!(matches!(upstream.host_str(), Some("127.0.0.1" | "localhost")), "tests stay on loopback");
