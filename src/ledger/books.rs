@@ -117,8 +117,9 @@ impl Books {
         const ALERTS: Table =
             Table { name: "alerts", columns: &["id", "at", "document"], conflict: "ON CONFLICT DO NOTHING" };
         let db = &mut *self.db;
-        self.scopes.flush(db)?;
+        // The holds go first, as they alone begin with a delete, and a run of inserts shares a round trip.
         self.holds.flush(db)?;
+        self.scopes.flush(db)?;
         self.jobs.flush(db)?;
         self.doubts.flush(db)?;
         self.replays.flush(db)?;

@@ -50,6 +50,7 @@ pub trait Db: Send {
     fn each(&mut self, sql: &str, params: &[Value], visit: &mut dyn FnMut(&dyn Row) -> Result<()>) -> Result<()>;
 
     /// Inserts any number of rows, given one after another, in one round trip. No two may conflict with each other.
+    /// Within a write transaction, a failure may show only at the next statement or the commit.
     fn put(&mut self, table: &Table, values: &[Value]) -> Result<()>;
 
     /// The clock of [`Begun::now`].

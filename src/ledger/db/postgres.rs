@@ -34,6 +34,18 @@ pub struct Postgres {
     writer: bool,
     client: Client,
     statements: HashMap<String, Statement>,
+    /// Within a write transaction, where inserts can wait to go together.
+    writing: bool,
+    unsent: Unsent,
+}
+
+/// Inserts that go as one statement, before whatever is asked next.
+#[derive(Default)]
+struct Unsent {
+    /// Each with its table.
+    inserts: Vec<(&'static str, String)>,
+    types: Vec<Type>,
+    arrays: Vec<Box<dyn ToSql + Sync + Send>>,
 }
 
 impl Postgres {
@@ -53,7 +65,26 @@ impl Postgres {
         let tls = crate::tls::client(ca_file).map_err(|error| Error::Unusable(format!("{error:#}")))?;
         let tls = MakeRustlsConnect::new(tls);
         let client = connect(&config, &tls, writer)?;
-        Ok(Self { config, tls, writer, client, statements: HashMap::default() })
+        Ok(Self {
+            config,
+            tls,
+            writer,
+            client,
+            statements: HashMap::default(),
+            writing: false,
+            unsent: Unsent::default(),
+        })
+    }
+
+    fn send(&mut self) -> Result<()> {
+        let Unsent { inserts, types, arrays } = std::mem::take(&mut self.unsent);
+        if inserts.is_empty() {
+            return Ok(());
+        }
+        let parts: Vec<_> = inserts.iter().map(|(table, insert)| format!("into_{table} AS ({insert})")).collect();
+        let statement = self.prepare(&format!("WITH {} SELECT", parts.join(", ")), types.into_iter())?;
+        self.client.execute(&statement, &arrays.iter().map(|array| &**array as _).collect::<Vec<_>>())?;
+        Ok(())
     }
 
     fn prepare(&mut self, sql: &str, types: impl Iterator<Item = Type>) -> Result<Statement> {
@@ -124,6 +155,7 @@ impl Db for Postgres {
             self.statements.clear();
             self.last_number(BEGIN)
         })?;
+        self.writing = true;
         Ok(Begun { now, alone: false })
     }
 
@@ -132,21 +164,26 @@ impl Db for Postgres {
     }
 
     fn commit(&mut self) -> Result<()> {
+        self.send()?;
+        self.writing = false;
         Ok(self.client.batch_execute("COMMIT")?)
     }
 
     fn rollback(&mut self) {
+        (self.writing, self.unsent) = (false, Unsent::default());
         // If this fails the connection is gone, and the transaction with it.
         let _ = self.client.batch_execute("ROLLBACK");
     }
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
+        self.send()?;
         let statement = self.prepare(sql, params.iter().map(Value::sql_type))?;
         let bound: Vec<_> = params.iter().map(Value::bound).collect();
         Ok(self.client.execute(&statement, &bound.iter().map(Box::as_ref).collect::<Vec<_>>())?)
     }
 
     fn each(&mut self, sql: &str, params: &[Value], visit: &mut dyn FnMut(&dyn Row) -> Result<()>) -> Result<()> {
+        self.send()?;
         let statement = self.prepare(sql, params.iter().map(Value::sql_type))?;
         let mut rows = self.client.query_raw(&statement, params.iter().map(Value::bound))?;
         while let Some(row) = rows.next()? {
@@ -158,26 +195,27 @@ impl Db for Postgres {
     fn put(&mut self, table: &Table, values: &[Value]) -> Result<()> {
         let Table { name, columns, conflict } = table;
         let Some(first) = values.get(..columns.len()) else { return Ok(()) };
-        let mut types = Vec::new();
-        let mut arrays: Vec<Bound> = Vec::new();
+        // One statement can't change a row twice.
+        if self.unsent.inserts.iter().any(|(earlier, _)| earlier == name) {
+            self.send()?;
+        }
+        let Unsent { inserts, types, arrays } = &mut self.unsent;
+        let marks = (1..=columns.len()).map(|number| format!("${}", arrays.len() + number));
+        let (names, marks) = (columns.join(", "), marks.collect::<Vec<_>>().join(", "));
+        inserts.push((name, format!("INSERT INTO {name} ({names}) SELECT * FROM unnest({marks}) {conflict}")));
         for (index, sample) in first.iter().enumerate() {
             let cells = values.iter().skip(index).step_by(columns.len());
             if let Value::Text(_) = sample {
-                let texts =
-                    cells.map(|cell| if let Value::Text(text) = cell { text.as_deref().map(storable) } else { None });
+                let texts = cells.map(|cell| if let Value::Text(text) = cell { text.as_deref() } else { None });
                 types.push(Type::TEXT_ARRAY);
-                arrays.push(Box::new(texts.collect::<Vec<_>>()));
+                arrays.push(Box::new(texts.map(|text| Some(storable(text?).into_owned())).collect::<Vec<_>>()));
             } else {
                 let numbers = cells.map(|cell| if let Value::Int(number) = cell { *number } else { None });
                 types.push(Type::INT8_ARRAY);
                 arrays.push(Box::new(numbers.collect::<Vec<_>>()));
             }
         }
-        let marks = (1..=columns.len()).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ");
-        let sql = format!("INSERT INTO {name} ({}) SELECT * FROM unnest({marks}) {conflict}", columns.join(", "));
-        let statement = self.prepare(&sql, types.into_iter())?;
-        self.client.execute(&statement, &arrays.iter().map(Box::as_ref).collect::<Vec<_>>())?;
-        Ok(())
+        if self.writing { Ok(()) } else { self.send() }
     }
 
     fn now(&mut self) -> Result<i64> {
@@ -195,6 +233,7 @@ impl Db for Postgres {
     }
 
     fn define(&mut self, schema: &str) -> Result<()> {
+        self.send()?;
         let schema = schema.replace(" AUTOINCREMENT", "").replace(" WITHOUT ROWID", "");
         let schema = schema.replace("INTEGER PRIMARY KEY", "INTEGER GENERATED BY DEFAULT AS IDENTITY PRIMARY KEY");
         Ok(self.client.batch_execute(&schema.replace("INTEGER", "BIGINT"))?)
