@@ -151,8 +151,13 @@ impl Billed {
     async fn admit(&self, proxy: &Proxy, client: &mut ServerSession) -> Result<Admitted<Ticket>, Refusal> {
         let patience = Duration::from_millis(proxy.gateway.settings().queue.wait_ms) + LEDGER_PATIENCE;
         let mut admission = std::pin::pin!(proxy.gateway.ledger.admit(self.request.clone(), self.arrived));
+        let Caller { refused, retries, .. } = &*self.caller;
+        let in_turn = async {
+            let _turn = if refused.load(Ordering::Relaxed) { retries.acquire().await.ok() } else { None };
+            (&mut admission).await
+        };
         // Nearly every call is answered within a commit or two, so only one that isn't has its client watched.
-        let admission = match pingora_timeout::timeout(Duration::from_millis(200), &mut admission).await {
+        let admission = match pingora_timeout::timeout(Duration::from_millis(200), in_turn).await {
             Ok(admission) => admission,
             Err(_) => tokio::select! {
                 admission = admission => admission,
@@ -160,6 +165,7 @@ impl Billed {
                 () = tokio::time::sleep(patience) => Err(Refusal::LedgerUnavailable),
             },
         };
+        refused.store(admission.is_err(), Ordering::Relaxed);
         admission.inspect_err(|refusal| {
             if matches!(refusal, Refusal::InvalidKey(_)) {
                 self.caller.lapsed.store(true, Ordering::Relaxed);

@@ -17,6 +17,7 @@ use crate::ledger::{self, scopes};
 
 /// Past this many, the memory starts afresh.
 const REMEMBERED: usize = 100_000;
+const RETRIES_AT_ONCE: usize = 8;
 
 /// What this process remembers of a key. Nothing here permits anything: the ledger checks the key again whenever
 /// it admits a call, so a change is obeyed from the next request.
@@ -27,6 +28,10 @@ pub struct Caller {
     pub token: Option<TokenHash>,
     /// It was last found dead, so it is looked up again before a body is read.
     pub lapsed: AtomicBool,
+    /// Its last call was refused outright, so it may be in a retry loop.
+    pub refused: AtomicBool,
+    /// The calls of such a key take turns, so that other keys' calls never queue behind many of them.
+    pub retries: Semaphore,
     /// As the ledger last said.
     pub cache_partition: Mutex<Option<ScopeId>>,
     /// Scrapes that timed out but go on upstream, by a digest of the request, with the account that has them.
@@ -99,6 +104,8 @@ impl Proxy {
                 public_id: own.scope.public_id.clone(),
                 token,
                 lapsed: AtomicBool::default(),
+                refused: AtomicBool::default(),
+                retries: Semaphore::new(RETRIES_AT_ONCE),
                 cache_partition: Mutex::new(ledger::cache_partition(&books)),
                 resumable: Mutex::default(),
                 pace: Mutex::default(),
