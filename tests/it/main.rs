@@ -9,6 +9,7 @@ mod clients;
 mod dashboard;
 mod faults;
 mod fleet;
+mod formats;
 mod import;
 mod input;
 mod jobs;
